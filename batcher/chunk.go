@@ -1,0 +1,105 @@
+package batcher
+
+import (
+	"fmt"
+	"runtime/debug"
+	"time"
+)
+
+// An Entry is one log as a JSON object.
+type Entry struct {
+	JSON      []byte // valid until the next call on its source
+	Truncated bool
+}
+
+// A Source yields the entries of one chunk. A Batcher reads one source at a time.
+type Source interface {
+	// Next returns io.EOF after the last entry. Any other error ends the chunk too.
+	Next() (Entry, error)
+	// Remaining counts the entries that Next has yet to return. Any goroutine may call it.
+	Remaining() int
+	Tag() string
+}
+
+// A Result is how a chunk ended.
+type Result int
+
+// A chunk's result is the greatest of its entries'.
+const (
+	Delivered  Result = iota // the intake accepted every entry
+	Dropped                  // some were dropped and reported, and the rest accepted
+	HandedBack               // some were neither, so the chunk should be offered again
+)
+
+// A Reason is why entries were dropped.
+type Reason string
+
+// The reasons.
+const (
+	ReasonRefused  Reason = "refused"
+	ReasonTimedOut Reason = "retry_timeout"
+	ReasonCorrupt  Reason = "corrupt"
+)
+
+// A Drop reports entries of one chunk that will never be delivered.
+type Drop struct {
+	Reason  Reason
+	Entries int // the unreadable rest of a chunk counts as one
+	Tag     string
+	Err     error // set for ReasonCorrupt
+}
+
+type chunk struct {
+	source  Source
+	tag     string
+	done    func(Result)
+	expires time.Time // zero for never
+
+	unsettled int // entries in batches, and one more until all are read
+	result    Result
+}
+
+func (c *chunk) expired() bool { return !c.expires.IsZero() && !time.Now().Before(c.expires) }
+
+// hold counts entries that went into a batch.
+func (b *Batcher) hold(c *chunk, entries int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c.unsettled += entries
+}
+
+func (b *Batcher) settle(c *chunk, count int, result Result) {
+	b.mu.Lock()
+	c.unsettled -= count
+	c.result = max(c.result, result)
+	finished := c.unsettled == 0
+	b.mu.Unlock()
+	if finished {
+		c.done(c.result)
+	}
+}
+
+// handBack stops reading a chunk, of which some entries were read but not batched.
+func (b *Batcher) handBack(c *chunk, unbatched int) {
+	if b.ctx.Err() != nil {
+		b.countUndelivered(unbatched + c.source.Remaining())
+	}
+	b.settle(c, 1, HandedBack)
+}
+
+func (b *Batcher) countUndelivered(entries int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.undelivered += entries
+}
+
+// survive runs work and reports a panic in it, which would otherwise end the host.
+func (b *Batcher) survive(work func()) (ok bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.observer.Panicked(fmt.Errorf("%v\n%s", cause, debug.Stack()))
+		}
+	}()
+	work()
+	return true
+}

@@ -1,0 +1,129 @@
+package batcher
+
+import (
+	"errors"
+	"io"
+	"runtime/debug"
+	"time"
+)
+
+var errPanicked = errors.New("the plugin failed while reading it")
+
+// The filler is the one goroutine that reads chunks, in the order of their arrival.
+type filler struct {
+	*Batcher
+	open      *batch
+	unspanned int // entries of the chunk being read that are in the open batch, and in no span yet
+}
+
+func (f *filler) run() {
+	// A source may read a mapped file, which can shrink under it.
+	debug.SetPanicOnFault(true)
+	alarm := time.NewTimer(time.Hour)
+	defer alarm.Stop()
+	for {
+		closing := f.ctx.Err() != nil
+		if c := f.dequeue(); c != nil {
+			f.read(c)
+			continue
+		}
+		if f.open != nil && (closing || f.hurried.Load() || !time.Now().Before(f.open.due)) {
+			f.seal()
+		}
+		if closing {
+			return
+		}
+		alarm.Stop()
+		if f.open != nil {
+			alarm.Reset(time.Until(f.open.due))
+		}
+		select {
+		case <-f.arrived:
+		case <-alarm.C:
+		case <-f.ctx.Done():
+		}
+	}
+}
+
+func (f *filler) read(c *chunk) {
+	if f.ctx.Err() != nil || c.expired() {
+		f.handBack(c, 0)
+		return
+	}
+	err := errPanicked
+	f.survive(func() { err = f.batchEntries(c) })
+	f.endSpan(c)
+	switch {
+	case errors.Is(err, io.EOF):
+		f.settle(c, 1, Delivered)
+	case err == nil:
+		f.handBack(c, 1)
+	default:
+		f.observer.Dropped(Drop{Reason: ReasonCorrupt, Entries: 1, Tag: c.tag, Err: err})
+		f.settle(c, 1, Dropped)
+	}
+}
+
+// batchEntries returns the source's error, or nil if it gave up waiting for room.
+func (f *filler) batchEntries(c *chunk) error {
+	for {
+		entry, err := c.source.Next()
+		if err != nil {
+			return err
+		}
+		if len(entry.JSON) > MaxEntryBytes {
+			entry = Entry{JSON: f.config.Shorten(entry.JSON, MaxEntryBytes), Truncated: true}
+		}
+		if f.open != nil && !f.open.fits(entry.JSON) {
+			f.endSpan(c)
+			f.seal()
+		}
+		if f.open == nil && (c.expired() || !f.openBatch()) {
+			return nil
+		}
+		if entry.Truncated {
+			f.observer.Truncated(c.tag)
+		}
+		f.open.add(entry.JSON)
+		f.unspanned++
+		if len(f.open.sizes) == MaxEntries {
+			f.endSpan(c)
+			f.seal()
+		}
+	}
+}
+
+// openBatch waits for room before a batch is begun, not before it is sent, so
+// what queues up behind a slow intake goes out in full batches.
+func (f *filler) openBatch() bool {
+	due := time.Now().Add(f.config.Wait)
+	select {
+	case f.slots <- struct{}{}:
+	case <-f.ctx.Done():
+		return false
+	}
+	held, err := f.share.reserve(f.ctx, f.currentSizeLimit())
+	if err != nil {
+		<-f.slots
+		return false
+	}
+	f.open = newBatch(held, due)
+	return true
+}
+
+func (f *filler) endSpan(c *chunk) {
+	if f.unspanned > 0 {
+		f.hold(c, f.unspanned)
+		f.open.spans = append(f.open.spans, span{c, f.unspanned})
+		f.unspanned = 0
+	}
+}
+
+func (f *filler) seal() {
+	d := &delivery{Batcher: f.Batcher, batch: f.open}
+	f.open = nil
+	d.resize(len(*d.batch.json))
+	// Waiting here keeps the filler from running ahead of the compressors.
+	f.config.Budget.packers <- struct{}{}
+	f.running.Go(d.run)
+}

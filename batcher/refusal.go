@@ -1,0 +1,131 @@
+package batcher
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"datadoglogs/sender"
+)
+
+const (
+	// strikesToDrop guards a good entry against an intake that refuses at random.
+	strikesToDrop = 3
+
+	// leastSizeLimit keeps an intake that calls everything too large from
+	// leaving batches of one entry behind.
+	leastSizeLimit = 8 << 10
+)
+
+// halve replaces the first piece with its halves.
+func (d *delivery) halve() error {
+	return d.repack(func(json []byte) {
+		left, right := d.pieces[0], d.pieces[0]
+		left.to = (left.from + left.to) / 2
+		right.from = left.to
+		comma := 0
+		for _, size := range d.batch.sizes[left.from:left.to] {
+			comma += int(size) + 1
+		}
+		json[comma] = ']'
+		left.payload = d.sender.Pack(json[:comma+1], left.to-left.from)
+		json[comma] = '['
+		right.payload = d.sender.Pack(json[comma:], right.to-right.from)
+		d.pieces = slices.Replace(d.pieces, 0, 1, left, right)
+	})
+}
+
+// repack lends out the first piece's JSON, as one of the few batches that may be unpacked at once.
+func (d *delivery) repack(use func(json []byte)) error {
+	d.config.Budget.packers <- struct{}{}
+	defer func() { <-d.config.Budget.packers }()
+	json, err := d.sender.Unpack(d.pieces[0].payload)
+	if err == nil {
+		use(json)
+	}
+	return err
+}
+
+// judgeRefused handles a 400 for a lone entry. It counts against the entry only
+// if, before it was sent, the intake had accepted a request made since the entry
+// came under suspicion. Otherwise the intake may be refusing everything.
+func (d *delivery) judgeRefused(othersAccepted bool) {
+	p := &d.pieces[0]
+	if p.suspectedAt.IsZero() {
+		p.suspectedAt = time.Now()
+	} else if othersAccepted {
+		p.strikes++
+	}
+	if p.strikes == strikesToDrop {
+		d.drop(ReasonRefused)
+		return
+	}
+	d.postpone()
+}
+
+// postpone lets the batch's other pieces go first.
+func (d *delivery) postpone() {
+	first := d.pieces[0]
+	d.pieces = append(slices.Delete(d.pieces, 0, 1), first)
+}
+
+// shortenUntilAccepted handles a 413 for a lone entry. The whole entry is kept
+// until a shorter one is accepted, in case the intake calls everything too large.
+func (d *delivery) shortenUntilAccepted(ctx context.Context) error {
+	p := &d.pieces[0]
+	worthTrying := !d.sender.Down()
+	for size := p.payload.JSONSize / 2; worthTrying && size >= MinEntryBytes; size /= 2 {
+		var shorter sender.Payload
+		err := d.repack(func(json []byte) {
+			entry := d.config.Shorten(json[1:len(json)-1], size)
+			shorter = d.sender.Pack(slices.Concat([]byte("["), entry, []byte("]")), 1)
+		})
+		if err != nil {
+			return err
+		}
+		answer, err := d.send(ctx, shorter)
+		if err != nil {
+			return err
+		}
+		if answer.Verdict == sender.Accepted {
+			for c := range d.batch.owners(p.from, p.to) {
+				d.observer.Truncated(c.tag)
+			}
+			d.finish(Delivered)
+			return nil
+		}
+	}
+	d.postpone()
+	return nil
+}
+
+func (b *Batcher) currentSizeLimit() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sizeLimit
+}
+
+func (b *Batcher) shrinkSizeLimit(refusedSize int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.sizeLimit = min(b.sizeLimit, max(refusedSize/2, leastSizeLimit))
+}
+
+// noteAccepted grows the size limit from what it was when the request was made,
+// so it grows by a step for each round trip, not for each request.
+func (b *Batcher) noteAccepted(asked time.Time, limitThen int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if asked.After(b.lastAccepted) {
+		b.lastAccepted = asked
+	}
+	if b.sizeLimit >= limitThen {
+		b.sizeLimit = max(b.sizeLimit, min(limitThen+limitThen/16, MaxBatchBytes))
+	}
+}
+
+func (b *Batcher) acceptedSince(since time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !since.IsZero() && !b.lastAccepted.Before(since)
+}

@@ -1,0 +1,116 @@
+package sender
+
+import (
+	"bytes"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+// A Codec is a content encoding.
+type Codec string
+
+// The codecs that Datadog reads.
+const (
+	None Codec = "none"
+	Gzip Codec = "gzip"
+	Zstd Codec = "zstd"
+)
+
+// Levels returns the codec's default and highest compression levels. The lowest is 1.
+func (c Codec) Levels() (standard, highest int) {
+	if c == Zstd {
+		return 1, 22
+	}
+	return 3, gzip.BestCompression
+}
+
+// Compression is a codec at one of its levels.
+type Compression struct {
+	Codec Codec
+	Level int
+}
+
+// A Payload is the body of a request. It is never changed or reused, as the
+// transport may still read it after a request has failed.
+type Payload struct {
+	Body     []byte
+	JSONSize int
+	Entries  int
+}
+
+// A compressor holds about a megabyte of tables, so all outputs share them.
+type compressor struct {
+	compress func(json []byte) []byte // valid until the next call
+}
+
+var compressors sync.Map // Compression to *sync.Pool
+
+// Pack makes a payload that does not refer to json.
+func (c Compression) Pack(json []byte, entries int) Payload {
+	body := json
+	if c.Codec != None {
+		pool := c.pool()
+		packer := pool.Get().(*compressor)
+		defer pool.Put(packer)
+		body = packer.compress(json)
+	}
+	return Payload{Body: bytes.Clone(body), JSONSize: len(json), Entries: entries}
+}
+
+func (c Compression) pool() *sync.Pool {
+	pool, found := compressors.Load(c)
+	if !found {
+		pool, _ = compressors.LoadOrStore(c, &sync.Pool{New: func() any { return c.newCompressor() }})
+	}
+	return pool.(*sync.Pool)
+}
+
+// newCompressor sees no errors: the level is checked, and the writes go to memory.
+func (c Compression) newCompressor() *compressor {
+	if c.Codec == Zstd {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(c.Level)),
+			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+		var out []byte
+		return &compressor{func(json []byte) []byte {
+			out = encoder.EncodeAll(json, out[:0])
+			return out
+		}}
+	}
+	var out bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&out, c.Level)
+	return &compressor{func(json []byte) []byte {
+		out.Reset()
+		writer.Reset(&out)
+		_, _ = writer.Write(json)
+		_ = writer.Close()
+		return out.Bytes()
+	}}
+}
+
+// Unpack returns a copy of a payload's JSON. A batch is held only in its packed
+// form, which is far smaller, and is rarely needed in the other.
+func (c Compression) Unpack(payload Payload) ([]byte, error) {
+	var reader io.Reader = bytes.NewReader(payload.Body)
+	switch c.Codec {
+	case Gzip:
+		unzipped, err := gzip.NewReader(reader)
+		if err != nil {
+			return nil, err
+		}
+		reader = unzipped
+	case Zstd:
+		decoder, err := zstd.NewReader(reader, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		defer decoder.Close()
+		reader = decoder
+	case None:
+	}
+	json := make([]byte, payload.JSONSize)
+	_, err := io.ReadFull(reader, json)
+	return json, err
+}

@@ -1,0 +1,100 @@
+package sender
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// longestRetryAfter keeps one wrong header from stalling a batch for hours.
+const longestRetryAfter = 5 * time.Minute
+
+// A Failure says why a request was not accepted. It holds no secret and no
+// part of a record.
+type Failure struct {
+	Advice  string // the likely cause and what to change; the same text for the same cause
+	Detail  string
+	Passing bool // it should end without the user's help
+
+	retryAfter time.Duration
+}
+
+func statusFailure(response *http.Response) *Failure {
+	status := response.StatusCode
+	if verdictOf(status) == Accepted {
+		return nil
+	}
+	f := &Failure{
+		Detail:     strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status))),
+		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
+	}
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		f.Advice = "Datadog refuses the API key: check apikey, and that site is the one where the key was made"
+	case status == http.StatusProxyAuthRequired:
+		f.Advice = proxyAdvice
+	case status == http.StatusBadRequest:
+		f.Advice = "the intake calls one request after another malformed: check compress, header, TLS and any proxy"
+	case status == http.StatusRequestEntityTooLarge:
+		f.Advice, f.Passing = "the intake calls one request after another too large: check any proxy's limit on bodies", true
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5:
+		f.Advice, f.Passing = "the intake is overloaded or failing", true
+	case status/100 == 3:
+		f.Advice = "the address redirects, and redirects are not followed: check site, Host or url, and any proxy"
+	default:
+		f.Advice = "the address does not answer as a logs intake does: check site, Host or url, and any proxy"
+	}
+	return f
+}
+
+const proxyAdvice = "the proxy gives no way to the intake: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY"
+
+func errorFailure(err error, apiKey string) *Failure {
+	// A server that does not speak HTTP may echo the request, and the error quotes the answer.
+	f := &Failure{Detail: strings.ReplaceAll(err.Error(), apiKey, "[apikey]")}
+	var (
+		op       *net.OpError
+		tunnel   tunnelError
+		dns      *net.DNSError
+		misnamed x509.HostnameError
+		unsigned *tls.CertificateVerificationError
+		notTLS   tls.RecordHeaderError
+	)
+	errors.As(err, &op)
+	switch {
+	case errors.As(err, &tunnel) || op != nil && (op.Op == "proxyconnect" || strings.HasPrefix(op.Op, "socks")):
+		f.Advice = proxyAdvice
+	case errors.As(err, &dns):
+		f.Advice = "the intake's name does not resolve: check site, Host or url, and this machine's DNS"
+	case errors.As(err, &misnamed):
+		f.Advice = "the intake's certificate is for another name: check Host or url, or set tls.vhost to a name that it holds"
+	case errors.As(err, &unsigned):
+		f.Advice = "the intake's certificate is not trusted: set tls.ca_file to its CA, or check the system's CA certificates and clock"
+	case errors.As(err, &notTLS):
+		f.Advice = "the intake does not speak TLS: check Port, or set TLS off for plain HTTP"
+	case op != nil && op.Op == "remote error":
+		f.Advice = "the intake ended the TLS handshake: if it wants a client certificate, check tls.crt_file and tls.key_file"
+	case errors.Is(err, context.DeadlineExceeded):
+		f.Advice, f.Passing = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout", true
+	default:
+		f.Advice, f.Passing = "the connection to the intake failed: if this lasts, check the address, the network and any proxy", true
+	}
+	return f
+}
+
+func parseRetryAfter(value string, now time.Time) time.Duration {
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(value); err == nil {
+		wait = at.Sub(now)
+	}
+	return min(max(wait, 0), longestRetryAfter)
+}

@@ -1,0 +1,152 @@
+package sender
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	// downAfter failures in a row are an outage. With three requests in ten
+	// failing, such a run is rare, and the next success ends it.
+	downAfter = 5
+
+	// longestProbeGap keeps a probe that hangs from hiding a recovery.
+	longestProbeGap = 10 * time.Second
+)
+
+// A gate decides when a request may start. Its window halves once for each
+// round of requests that has a failure, and grows by one with each success.
+// While the intake is down, it lets single probes through.
+type gate struct {
+	mu       sync.Mutex
+	ceiling  int
+	window   int
+	flying   int
+	round    int
+	failures int // in a row
+	waiting  []*waiter
+
+	probes  int
+	probeAt time.Time
+	pauses  *backoff.ExponentialBackOff
+	alarm   *time.Timer
+}
+
+type waiter struct {
+	size     int
+	admitted chan pass
+}
+
+type pass struct {
+	round   int
+	isProbe bool
+}
+
+func newGate(ceiling int) *gate {
+	g := &gate{ceiling: ceiling, window: ceiling, pauses: newPauses()}
+	g.alarm = time.AfterFunc(time.Hour, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.admit()
+	})
+	g.alarm.Stop()
+	return g
+}
+
+func (g *gate) close() { g.alarm.Stop() }
+
+func (g *gate) isDown() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.failures >= downAfter
+}
+
+func (g *gate) enter(ctx context.Context, size int) (pass, error) {
+	if err := ctx.Err(); err != nil {
+		return pass{}, err
+	}
+	w := &waiter{size: size, admitted: make(chan pass, 1)}
+	g.mu.Lock()
+	g.waiting = append(g.waiting, w)
+	g.admit()
+	g.mu.Unlock()
+
+	select {
+	case p := <-w.admitted:
+		return p, nil
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if i := slices.Index(g.waiting, w); i >= 0 {
+		g.waiting = slices.Delete(g.waiting, i, i+1)
+	} else {
+		g.flying-- // admitted in the same instant
+		g.admit()
+	}
+	return pass{}, ctx.Err()
+}
+
+// leave ends a request, and reports whether the intake is down.
+func (g *gate) leave(p pass, verdict Verdict) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.flying--
+	if verdict == Accepted {
+		g.failures = 0
+		g.window = min(g.window+1, g.ceiling)
+	} else {
+		g.fail(p, verdict)
+	}
+	g.admit()
+	return g.failures >= downAfter
+}
+
+func (g *gate) fail(p pass, verdict Verdict) {
+	if verdict == noVerdict && p.round == g.round {
+		g.round++
+		g.window = max(g.window/2, 1)
+	}
+	// Requests that were already flying say nothing new, and lengthen no pause.
+	if g.failures++; g.failures == downAfter {
+		g.pauses.Reset()
+		g.probeAt = time.Now().Add(g.pauses.NextBackOff())
+	} else if p.isProbe {
+		if next := time.Now().Add(g.pauses.NextBackOff()); next.Before(g.probeAt) {
+			g.probeAt = next
+		}
+	}
+}
+
+func (g *gate) admit() {
+	for len(g.waiting) > 0 && g.flying < g.ceiling {
+		next, down := 0, g.failures >= downAfter
+		if down {
+			if wait := time.Until(g.probeAt); wait > 0 {
+				g.alarm.Reset(wait)
+				return
+			}
+			g.probeAt = time.Now().Add(longestProbeGap)
+			next = g.chooseProbe()
+		} else if g.flying >= g.window {
+			return
+		}
+		g.flying++
+		g.waiting[next].admitted <- pass{round: g.round, isProbe: down}
+		g.waiting = slices.Delete(g.waiting, next, next+1)
+	}
+}
+
+// chooseProbe takes turns between the smallest request, which is the likeliest
+// to pass if the fault lies in the batches, and the oldest, so none is starved.
+func (g *gate) chooseProbe() int {
+	if g.probes++; g.probes%2 == 0 {
+		return 0
+	}
+	smallest := slices.MinFunc(g.waiting, func(a, b *waiter) int { return a.size - b.size })
+	return slices.Index(g.waiting, smallest)
+}
