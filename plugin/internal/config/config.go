@@ -1,0 +1,192 @@
+// Package config turns the keys of an [OUTPUT] section into a checked, typed
+// configuration. Its errors name the key and what it accepts, and never hold a secret.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/sender"
+)
+
+// A Setting is one line of the section.
+type Setting struct{ Key, Value string }
+
+// A Section is what the host can tell of an [OUTPUT] section.
+type Section struct {
+	Settings []Setting
+	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
+	Partial bool
+}
+
+// Config is the configuration of one output.
+type Config struct {
+	Entry        entry.Options
+	Sender       sender.Config
+	BatchWait    time.Duration
+	RetryTimeout time.Duration // 0 for none
+	Blocking     bool          // flushes are not to park
+
+	// FromRetryLimit is set if RetryTimeout was derived from Retry_Limit.
+	FromRetryLimit bool
+	// Warnings are about settings that have no effect, or a risky one.
+	Warnings []string
+}
+
+// Parse checks a whole section, and reports every fault that it finds.
+func Parse(section Section, getenv func(string) string) (Config, error) {
+	r := newReader(section.Settings, getenv)
+	var c Config
+	c.Entry = r.entryOptions()
+	c.Sender = sender.Config{
+		URL:            r.address(section.Partial),
+		APIKey:         r.apiKey(),
+		Header:         r.headers(),
+		Compression:    r.compression(),
+		MaxInFlight:    r.integer("max_in_flight", 128, 1, 1024),
+		RequestTimeout: r.duration("request_timeout", 30*time.Second, time.Millisecond),
+	}
+	if limit := r.integer("net.max_worker_connections", 0, 0, math.MaxInt32); limit > 0 {
+		c.Sender.MaxInFlight = min(c.Sender.MaxInFlight, limit)
+	}
+	c.Sender.Network = r.network(c.Sender.URL)
+	c.BatchWait = r.batchWait()
+	c.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
+	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
+	c.Warnings = r.warnings
+	return c, errors.Join(r.errs...)
+}
+
+func (r *reader) entryOptions() entry.Options {
+	options := entry.Options{
+		MessageKey:      r.text("dd_message_key", "log"),
+		DateKey:         r.text("json_date_key", "timestamp"),
+		Service:         r.template("dd_service"),
+		Source:          r.template("dd_source"),
+		SourceCategory:  r.template("dd_sourcecategory"),
+		Hostname:        r.template("dd_hostname"),
+		DeleteExtracted: r.boolean("delete_extracted_tag_attributes", false),
+	}
+	var err error
+	if options.Tags, err = entry.ParseTags(r.text("dd_tags", "")); err != nil {
+		r.fail("dd_tags", "%v", err)
+	}
+	switch r.choice("provider", "none", "ecs", "kubernetes") {
+	case "ecs":
+		options.Provider = entry.ProviderECS
+	case "kubernetes":
+		options.Provider = entry.ProviderKubernetes
+	}
+	if r.boolean("include_tag_key", false) {
+		options.TagKey = r.text("tag_key", "tagkey")
+	}
+
+	taken := []string{"message", "ddtags", "service", "ddsource", "ddsourcecategory", "hostname"}
+	if slices.Contains(taken, options.DateKey) {
+		r.fail("json_date_key", "%q has another meaning to Datadog; use a name such as timestamp", options.DateKey)
+	}
+	if options.TagKey == "message" || options.TagKey == options.DateKey {
+		r.fail("tag_key", "%q is taken by the log's message or time; use a name such as tagkey", options.TagKey)
+	}
+	return options
+}
+
+func (r *reader) template(key string) entry.Template {
+	template, err := entry.ParseTemplate(r.text(key, ""))
+	if err != nil {
+		r.fail(key, "%v", err)
+	}
+	return template
+}
+
+func (r *reader) compression() sender.Compression {
+	codec := sender.Codec(strings.ToLower(r.text("compress", string(sender.Gzip))))
+	if on, isBoolean := booleans[string(codec)]; isBoolean && on {
+		codec = sender.Gzip
+	} else if isBoolean {
+		codec = sender.None
+	} else {
+		codec = sender.Codec(r.choice("compress", string(sender.Gzip), string(sender.Zstd), string(sender.None)))
+	}
+	standard, highest := codec.Levels()
+	return sender.Compression{Codec: codec, Level: r.integer("compression_level", standard, 1, highest)}
+}
+
+// ownHeaders describe the body or carry the key, each with the setting to use instead.
+var ownHeaders = map[string]string{
+	"Dd-Api-Key":        "apikey",
+	"Content-Encoding":  "compress",
+	"Content-Length":    "no such line",
+	"Transfer-Encoding": "no such line",
+}
+
+// headers never quotes a line in an error, as it may hold a token.
+func (r *reader) headers() http.Header {
+	header := http.Header{}
+	for _, line := range r.values["header"] {
+		end := strings.IndexAny(line+" ", " \t:")
+		name := http.CanonicalHeaderKey(line[:end])
+		value := unquote(strings.TrimPrefix(strings.TrimSpace(line[end:]), ":"))
+		switch instead, own := ownHeaders[name]; {
+		case value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
+			r.fail("header", "write a name, a space and a value on one line, as in `header X-Team payments`")
+		case own:
+			r.fail("header", "the plugin sets %s itself; use %s instead", name, instead)
+		default:
+			header.Add(name, value)
+		}
+	}
+	return header
+}
+
+func (r *reader) batchWait() time.Duration {
+	wait := r.duration("batch_wait", 25*time.Millisecond, 0)
+	// A bare 25 would be 25 seconds, from someone who most likely meant milliseconds.
+	if typed := r.text("batch_wait", ""); wait >= 10*time.Second && isNumber(typed) {
+		r.fail("batch_wait", "%[1]s needs a unit: write %[1]sms or %[1]ss", typed)
+	} else if wait > time.Minute {
+		r.fail("batch_wait", "%s is too long; the most is 60s", typed)
+	}
+	return wait
+}
+
+// timePerRetry turns Retry_Limit's count of attempts into a time.
+const timePerRetry = 30 * time.Second
+
+func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
+	unlimited := []string{"none", "no_limits", "off", "false", "no"}
+	if typed := strings.ToLower(r.text("retry_timeout", "")); slices.Contains(unlimited, typed) {
+		return 0, false
+	} else if typed != "" {
+		return r.duration("retry_timeout", 0, 0), false
+	}
+	switch typed := strings.ToLower(r.text("retry_limit", "none")); {
+	case slices.Contains(unlimited, typed):
+		return 0, false
+	case typed == "no_retries":
+		return timePerRetry, true
+	default:
+		const longest = math.MaxInt64/int(timePerRetry) - 1
+		retries := min(r.integer("retry_limit", 0, 0, math.MaxInt32), longest)
+		return time.Duration(retries+1) * timePerRetry, true
+	}
+}
+
+// Destination describes where logs go, with no secret in it.
+func (c *Config) Destination() string {
+	address := c.Sender.URL
+	path := strings.ReplaceAll(address.EscapedPath(), c.Sender.APIKey(), "[apikey]")
+	text := fmt.Sprintf("%s://%s%s", address.Scheme, address.Host, path)
+	if proxy := c.Sender.Network.Proxy; proxy != nil {
+		text += fmt.Sprintf(" through %s://%s", proxy.Scheme, proxy.Host)
+	}
+	return text
+}

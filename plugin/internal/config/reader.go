@@ -1,0 +1,156 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// A reader reads values as people type them. It gathers errors and goes on with
+// the default, so that one start reports them all.
+type reader struct {
+	values   map[string][]string
+	getenv   func(string) string
+	errs     []error
+	warnings []string
+}
+
+func newReader(settings []Setting, getenv func(string) string) *reader {
+	r := &reader{values: map[string][]string{}, getenv: func(name string) string { return unquote(getenv(name)) }}
+	var ignored []string
+	for _, setting := range settings {
+		key, value := strings.ToLower(trim(setting.Key)), unquote(setting.Value)
+		switch advice, isRefused := refused[key]; {
+		case slices.Contains(hostKeys, key), isRefused && value == "":
+		case isRefused:
+			r.fail(key, "%s", advice)
+		case slices.Contains(inert, key):
+			ignored = append(ignored, key)
+		case !slices.Contains(honoured, key):
+			r.fail(keyForMessage(key), "%s", adviceForUnknown(key))
+		case key != "header" && r.has(key) && r.values[key][0] != value:
+			r.fail(key, "set twice with different values; keep one")
+		default:
+			r.values[key] = append(r.values[key], value)
+		}
+	}
+	if len(ignored) > 0 {
+		r.warn("these keys have no effect on this output: %s", strings.Join(ignored, ", "))
+	}
+	return r
+}
+
+// keyForMessage leaves out what may be a value typed against its key, as in apikey=SECRET.
+func keyForMessage(key string) string {
+	if end := strings.IndexAny(key, "=:"); end >= 0 {
+		key = key[:end+1]
+	}
+	return strings.Trim(strconv.QuoteToASCII(key), `"`)
+}
+
+func trim(text string) string {
+	const byteOrderMark = '\uFEFF'
+	return strings.TrimFunc(text, func(c rune) bool { return unicode.IsSpace(c) || c == byteOrderMark })
+}
+
+// unquote removes the spaces and quotes that the classic format leaves around a value.
+func unquote(text string) string {
+	text = trim(text)
+	for _, quotes := range [...][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}} {
+		if inner, opened := strings.CutPrefix(text, quotes[0]); opened {
+			if inner, closed := strings.CutSuffix(inner, quotes[1]); closed {
+				return trim(inner)
+			}
+		}
+	}
+	return text
+}
+
+func (r *reader) fail(key, format string, args ...any) {
+	r.errs = append(r.errs, fmt.Errorf("%s: %s", key, fmt.Sprintf(format, args...)))
+}
+
+func (r *reader) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *reader) has(key string) bool { return len(r.values[key]) > 0 }
+
+func (r *reader) text(key, standard string) string {
+	if r.has(key) && r.values[key][0] != "" {
+		return r.values[key][0]
+	}
+	return standard
+}
+
+// required is text for a key whose default must not stand in for an unset variable.
+func (r *reader) required(key string) string {
+	value := r.text(key, "")
+	if value == "" && r.has(key) {
+		r.fail(key, "the value is empty; is its environment variable set?")
+	}
+	return value
+}
+
+// choice returns one of the words, by default the first.
+func (r *reader) choice(key string, words ...string) string {
+	typed := strings.ToLower(r.text(key, words[0]))
+	if slices.Contains(words, typed) {
+		return typed
+	}
+	guess := ""
+	if word := closest(typed, words); word != "" {
+		guess = "; did you mean " + word + "?"
+	}
+	r.fail(key, "%q is not one of %s%s", typed, strings.Join(words, ", "), guess)
+	return words[0]
+}
+
+var booleans = map[string]bool{
+	"on": true, "true": true, "yes": true, "1": true,
+	"off": false, "false": false, "no": false, "0": false,
+}
+
+func (r *reader) boolean(key string, standard bool) bool {
+	typed := r.text(key, strconv.FormatBool(standard))
+	value, valid := booleans[strings.ToLower(typed)]
+	if !valid {
+		r.fail(key, "write on or off, with no quotes or comment after it")
+		return standard
+	}
+	return value
+}
+
+func (r *reader) integer(key string, standard, least, most int) int {
+	typed := r.text(key, "")
+	if typed == "" {
+		return standard
+	}
+	value, err := strconv.Atoi(typed)
+	if err != nil || value < least || value > most {
+		r.fail(key, "%q is not a whole number from %d to %d", typed, least, most)
+		return standard
+	}
+	return value
+}
+
+func (r *reader) duration(key string, standard, least time.Duration) time.Duration {
+	typed := r.text(key, standard.String())
+	text := strings.ToLower(typed)
+	if number, unit, spaced := strings.Cut(text, " "); spaced && isNumber(number) && !strings.ContainsAny(unit, "0123456789") {
+		text = number + trim(unit)
+	} else if isNumber(text) {
+		text += "s"
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil || value < least {
+		r.fail(key, "%q is not a time of %s or more; write one like 30, 30s, 500ms, 5m or 2h", typed, least)
+		return standard
+	}
+	return value
+}
+
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789.") == "" }

@@ -1,0 +1,204 @@
+/* What Go cannot do itself: switch stacks, call through pointers, and run
+ * safely after a fork. */
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "_cgo_export.h"
+
+WEAK void **flb_coro_get(void);
+WEAK void flb_coro_set(void *coroutine);
+WEAK void *co_active(void);
+WEAK void co_switch(void *context);
+WEAK int mk_event_add(void *loop, int fd, int type, uint32_t mask, void *event);
+WEAK int mk_event_del(void *loop, struct mk_event *event);
+WEAK volatile sig_atomic_t exit_signal;
+WEAK void *cmt_counter_create(void *, char *, char *, char *, char *, int, char **);
+WEAK void *cmt_gauge_create(void *, char *, char *, char *, char *, int, char **);
+WEAK void *cmt_histogram_create(void *, char *, char *, char *, char *, void *, int, char **);
+WEAK void *cmt_histogram_buckets_create_size(double *, size_t);
+WEAK int cmt_counter_add(void *, uint64_t, double, int, char **);
+WEAK int cmt_gauge_add(void *, uint64_t, double, int, char **);
+WEAK int cmt_histogram_observe(void *, uint64_t, double, int, char **);
+
+enum { FLB_ERROR = 0, FLB_OK = 1, LOG_ERROR = 1 };
+enum { EVENT_NONE = 1, EVENT_REGISTERED = 2, EVENT_READ = 1, EVENT_CUSTOM = 4, EVENT_OUTPUT = 1 << 16 };
+
+/* A finished flush writes 8 bytes to a pipe that its own thread reads, so a
+ * full pipe would hang the engine. */
+enum { RESULT_SIZE = 8, MOST_UNREAD_RESULTS = 64 };
+
+int host_exports(const char *symbol) { return dlsym(RTLD_DEFAULT, symbol) != NULL; }
+
+int host_is_exiting(void) { return &exit_signal != NULL && exit_signal != 0; }
+
+/* After SIGHUP or SIGCONT, Fluent Bit installs all its handlers again. That
+ * takes faults away from Go, and lets its handlers run on a goroutine's small stack. */
+int host_mend_signals(void) {
+    static const int signals[] = {SIGSEGV, SIGFPE, SIGHUP, SIGCONT, SIGINT, SIGQUIT, SIGTERM};
+    static struct sigaction saved[sizeof signals / sizeof *signals];
+    int failed = 0;
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        struct sigaction current;
+        sigaction(signals[i], NULL, &current);
+        if (current.sa_flags & SA_ONSTACK) {
+            saved[i] = current;
+        } else if (saved[i].sa_flags & SA_ONSTACK) {
+            failed |= sigaction(signals[i], &saved[i], NULL);
+        }
+    }
+    return failed;
+}
+
+/* Parking */
+
+void host_wake(struct output *output) { eventfd_write(output->event.fd, 1); }
+
+void host_enqueue(struct flush_queue *queue, struct flush *flush) {
+    flush->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = flush;
+    queue->last = flush;
+}
+
+/* Go is called from here, on the thread's own stack and for many flushes at
+ * once. It has returned before any stack is switched. */
+static int on_wake(void *event) {
+    struct output *output = event;
+    eventfd_t count;
+    eventfd_read(output->event.fd, &count);
+    datadogLogsExchange(output);
+
+    int unread = 0;
+    if (output->settled.first) ioctl(output->results_fd, FIONREAD, &unread);
+    for (unread /= RESULT_SIZE; output->settled.first && unread < MOST_UNREAD_RESULTS; unread++) {
+        struct flush *flush = output->settled.first;
+        output->settled.first = flush->next;
+        flb_coro_set(flush->coroutine);
+        flush->callee[-1] = co_active();
+        co_switch(*flush->callee);
+    }
+    if (output->settled.first) host_wake(output);
+    return 0;
+}
+
+int host_start_parking(struct output *output, void *instance) {
+    /* An instance begins with the event for its results pipe. */
+    struct mk_event *results = instance;
+    void *loop = flb_engine_evl_get();
+    int unread;
+    if (!loop || results->type != EVENT_OUTPUT || results->mask != EVENT_READ ||
+        results->status != EVENT_REGISTERED || ioctl(results->fd, FIONREAD, &unread) != 0) {
+        return 0;
+    }
+    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (fd < 0) return 0;
+    output->event = (struct mk_event){.status = EVENT_NONE, .handler = on_wake};
+    if (mk_event_add(loop, fd, EVENT_CUSTOM, EVENT_READ, &output->event) != 0) {
+        close(fd);
+        return 0;
+    }
+    output->loop = loop;
+    output->results_fd = results->fd;
+    /* The host has just written the first and the last field. */
+    if (output->event.fd != fd || output->event.priority != results->priority) {
+        output->event.fd = fd;
+        host_stop_parking(output);
+    }
+    return output->loop != NULL;
+}
+
+void host_stop_parking(struct output *output) {
+    if (!output->loop) return;
+    int fd = output->event.fd;
+    mk_event_del(output->loop, &output->event);
+    close(fd);
+    output->loop = NULL;
+}
+
+/* In struct flb_coro, caller is the word before callee, which is running now. */
+static void **find_callee(void **coroutine) {
+    for (int word = 1; coroutine && word <= 2; word++) {
+        if (coroutine[word] == co_active()) return &coroutine[word];
+    }
+    return NULL;
+}
+
+/* The callbacks */
+
+/* `Daemon On` forks, which leaves Go's threads behind, and then closes stderr. */
+static int forked, first_stderr = -1;
+
+static void after_fork(void) {
+    forked = 1;
+    first_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+__attribute__((constructor)) static void on_load(void) { pthread_atfork(NULL, NULL, after_fork); }
+
+int FLBPluginInit(struct proxy_plugin *plugin) {
+    static const char refusal[] = "[output:datadog_logs] a Go plugin cannot run after a fork: set `Daemon Off`, "
+                                  "leave out -d, and let a service manager run Fluent Bit in the background";
+    if (!forked) return datadogLogsStart(plugin);
+    dprintf(first_stderr, "%s\n", refusal);
+    host_log(plugin->api, LOG_ERROR, refusal);
+    return FLB_ERROR;
+}
+
+int FLBPluginFlushCtx(struct output *output, const void *data, int size, const char *tag) {
+    struct flush flush = {.data = data, .size = size, .tag = tag};
+    if (output->loop) {
+        flush.coroutine = flb_coro_get();
+        flush.callee = find_callee(flush.coroutine);
+    }
+    if (!flush.callee) return datadogLogsFlushBlocking(output, &flush);
+
+    if (!output->arrived.first) host_wake(output);
+    host_enqueue(&output->arrived, &flush);
+    co_switch(flush.callee[-1]);
+    return flush.result;
+}
+
+/* The host also calls this for an instance that never started. */
+int FLBPluginExitCtx(struct output *output) {
+    if (output) datadogLogsStop(output);
+    return FLB_OK;
+}
+
+void FLBPluginUnregister(struct proxy_definition *definition) {
+    free(definition->name);
+    free(definition->description);
+}
+
+/* Logs and metrics */
+
+int host_logs_at(struct proxy_api *api, void *instance, int level) { return api->output_log_check(instance, level); }
+
+void host_log(struct proxy_api *api, int level, const char *line) { api->log_print(level, NULL, 0, "%s", line); }
+
+void *host_new_metric(struct proxy_api *api, void *instance, enum metric_kind kind, char *name,
+                      char *help, char *label, double *bounds, size_t bound_count) {
+    void *registry = api->output_get_cmt_instance(instance);
+    char *labels[] = {"name", label};
+    int count = *label ? 2 : 1;
+    if (kind == HISTOGRAM) {
+        void *buckets = cmt_histogram_buckets_create_size(bounds, bound_count);
+        return cmt_histogram_create(registry, "fluentbit", "datadog_logs", name, help, buckets, count, labels);
+    }
+    return (kind == GAUGE ? cmt_gauge_create : cmt_counter_create)(registry, "fluentbit", "datadog_logs", name,
+                                                                   help, count, labels);
+}
+
+void host_record(void *metric, enum metric_kind kind, uint64_t time, double value, char *instance_name,
+                 char *label_value) {
+    char *labels[] = {instance_name, label_value};
+    (kind == HISTOGRAM ? cmt_histogram_observe : kind == GAUGE ? cmt_gauge_add : cmt_counter_add)(
+        metric, time, value, *label_value ? 2 : 1, labels);
+}

@@ -1,0 +1,26 @@
+// Command plugin is datadog_logs, a Fluent Bit output that delivers logs to
+// Datadog. It is built as a shared object, with -buildmode=c-shared.
+//
+// The callbacks after FLBPluginRegister begin in C, in package host: a flush has
+// to switch stacks, and a start has to notice a fork, with no Go on the stack.
+package main
+
+import "C"
+
+import (
+	"unsafe"
+
+	"datadoglogs/plugin/internal/host"
+)
+
+// version is set by the Makefile.
+var version = "dev"
+
+// FLBPluginRegister is the first call from Fluent Bit, and is made again at each hot reload.
+//
+//export FLBPluginRegister
+func FLBPluginRegister(definition unsafe.Pointer) C.int {
+	return C.int(host.Register(definition, "datadog_logs", "Send logs to Datadog", start))
+}
+
+func main() {}
