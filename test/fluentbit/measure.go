@@ -1,0 +1,88 @@
+package fluentbit
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Metrics are the values in the Prometheus endpoint, by `name{labels}`.
+type Metrics map[string]float64
+
+// Sum adds up the series of a metric whose labels hold all of the given texts.
+func (m Metrics) Sum(name string, labels ...string) (sum float64) {
+series:
+	for series, value := range m {
+		for _, label := range labels {
+			if !strings.Contains(series, label) {
+				continue series
+			}
+		}
+		if strings.HasPrefix(series, name+"{") {
+			sum += value
+		}
+	}
+	return sum
+}
+
+// Metrics scrapes the process, which renews them once a second. They are empty until it first has.
+func (p *Process) Metrics() Metrics {
+	metrics := Metrics{}
+	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + net.JoinHostPort(p.IP, MetricsPort) + "/api/v2/metrics/prometheus")
+	if err != nil {
+		return metrics
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	for line := range strings.Lines(string(text)) {
+		if series, rest, found := strings.Cut(line, "} "); found {
+			metrics[series+"}"], _ = strconv.ParseFloat(strings.Fields(rest)[0], 64)
+		}
+	}
+	return metrics
+}
+
+// Usage is what a process holds and has spent.
+type Usage struct {
+	CPU                  time.Duration
+	Resident, Peak       int // bytes
+	Anonymous            int // resident bytes that no file backs
+	Threads, Descriptors int
+}
+
+// Usage reads the running process's use of the machine.
+func (p *Process) Usage() (Usage, error) {
+	var u Usage
+	pid := p.cmd.Process.Pid
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return u, err
+	}
+	number := func(name string) int {
+		var n int
+		_, after, _ := strings.Cut(string(status), "\n"+name+":")
+		_, _ = fmt.Sscan(after, &n)
+		return n
+	}
+	u.Resident, u.Peak, u.Anonymous = number("VmRSS")<<10, number("VmHWM")<<10, number("RssAnon")<<10
+	u.Threads = number("Threads")
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	if err != nil {
+		return u, err
+	}
+	u.Descriptors = len(descriptors)
+
+	// This is clock_getcpuclockid: unlike /proc, it counts in nanoseconds.
+	var spent unix.Timespec
+	err = unix.ClockGettime(int32(^pid<<3|2), &spent)
+	u.CPU = time.Duration(spent.Nano())
+	return u, err
+}
