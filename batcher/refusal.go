@@ -120,7 +120,7 @@ func (b *Batcher) noteAccepted(asked time.Time, limitThen int) {
 		b.lastAccepted = asked
 	}
 	if b.sizeLimit >= limitThen {
-		b.sizeLimit = max(b.sizeLimit, min(limitThen+limitThen/16, MaxBatchBytes))
+		b.sizeLimit = max(b.sizeLimit, min(limitThen+limitThen/32, MaxBatchBytes))
 	}
 }
 

@@ -98,6 +98,10 @@ func (g *gate) leave(p pass, verdict Verdict) bool {
 	g.flying--
 	if verdict == Accepted {
 		g.failures = 0
+		if p.isProbe {
+			// Earlier probes may hang on, and must not fill the window.
+			g.window = max(g.window, g.flying+1)
+		}
 		g.window = min(g.window+1, g.ceiling)
 	} else {
 		g.fail(p, verdict)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"unicode/utf8"
+
+	"datadoglogs/batcher"
 )
 
 var escapes = func() (table [utf8.RuneSelf]string) {
@@ -19,6 +21,8 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 // appendQuoted appends text as a JSON string. Each byte of invalid UTF-8
 // becomes U+FFFD.
 func appendQuoted(dst, text []byte) []byte {
+	// An entry with a longer text will be shortened anyway, so the rest need not be escaped.
+	text = text[:min(len(text), batcher.MaxEntryBytes)]
 	dst = append(dst, '"')
 	start := 0
 	for i := skipPlain(text, 0); i < len(text); i = skipPlain(text, i) {

@@ -8,8 +8,6 @@ import (
 
 	jsoniter "github.com/json-iterator/go"
 	"github.com/tinylib/msgp/msgp"
-
-	"datadoglogs/batcher"
 )
 
 // maxDepth is how many maps and arrays may nest, the entry itself included.
@@ -71,8 +69,6 @@ func (w *jsonWriter) appendText(dst []byte, p packed) []byte {
 }
 
 func (w *jsonWriter) text(text []byte) {
-	// What lies past the entry limit would be escaped only to be cut off.
-	text = text[:min(len(text), batcher.MaxEntryBytes)]
 	w.stream.SetBuffer(appendQuoted(w.stream.Buffer(), text))
 }
 

@@ -1,0 +1,280 @@
+package config
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/sender"
+	"datadoglogs/test/intake"
+)
+
+const secret = "s3cr3t"
+
+// parse reads "key value" and "$VARIABLE value" items, separated by "|".
+// DD_API_KEY is set unless an item says otherwise.
+func parse(items string) (Config, error) {
+	var section Section
+	env := map[string]string{"DD_API_KEY": "from-env"}
+	for item := range strings.SplitSeq(items, "|") {
+		key, value, _ := strings.Cut(item, " ")
+		switch name, isVariable := strings.CutPrefix(key, "$"); {
+		case isVariable:
+			env[name] = value
+		case key == "(partial)":
+			section.Partial = true
+		case key != "":
+			section.Settings = append(section.Settings, Setting{key, value})
+		}
+	}
+	return Parse(section, func(name string) string { return env[name] })
+}
+
+func mustParse(t *testing.T, items string) Config {
+	t.Helper()
+	c, err := parse(items)
+	if err != nil {
+		t.Fatalf("%q: %v", items, err)
+	}
+	return c
+}
+
+func TestDefaults(t *testing.T) {
+	c := mustParse(t, "")
+	s := c.Sender
+	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 128 || s.RequestTimeout != 30*time.Second ||
+		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.NoKeepAlive ||
+		c.BatchWait != 25*time.Millisecond || c.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
+		!cmp.Equal(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp"}) {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestDestination(t *testing.T) {
+	const us, eu = "https://http-intake.logs.datadoghq.com/api/v2/logs", "https://http-intake.logs.datadoghq.eu/api/v2/logs"
+	for want, sections := range map[string][]string{
+		us: {"", "site datadoghq.com|$DD_SITE datadoghq.eu", "port 443|tls on", "$HTTPS_PROXY p|$NO_PROXY .datadoghq.com", "$HTTP_PROXY p|net.proxy_env_ignore on"},
+		eu: {
+			"site datadoghq.eu", "SITE  'DataDogHQ.EU' \r", "site https://app.datadoghq.eu/logs?query=a", "site http-intake.logs.datadoghq.eu",
+			"$DD_SITE datadoghq.eu", "Host http-intake.logs.datadoghq.eu|$DD_SITE ddog-gov.com", "host https://http-intake.logs.datadoghq.eu/",
+			"host http-intake.logs.datadoghq.eu|site datadoghq.eu|url " + eu, "url http-intake.logs.datadoghq.eu", "(partial)|site datadoghq.eu",
+		},
+		"https://http-intake.logs.ap9.datadoghq.com/api/v2/logs": {"site ap9.datadoghq.com"},
+		"http://relay:8080/api/v2/logs": {
+			"url http://relay:8080", "url HTTP://Relay:8080/", "host relay|port 8080|tls Off", "host relay:8080|tls no", "url http://relay:8080|$HTTPS_PROXY p",
+		},
+		"https://[::1]:8443/api/v2/logs":     {"host ::1|port 8443", "url https://[::1]:8443"},
+		"https://relay/v1/input/[apikey]":    {"url https://relay/v1/input/from-env?token=x"},
+		us + " through http://proxy:3128":    {"proxy http://u:p@proxy:3128", "proxy proxy:3128|$NO_PROXY *", "$HTTP_PROXY proxy:3128", "$https_proxy proxy:3128|$HTTP_PROXY other"},
+		us + " through socks5://proxy:1080":  {"proxy SOCKS5://proxy"},
+		us + " through https://proxy.ex:443": {"proxy https://proxy.ex/"},
+	} {
+		for _, section := range sections {
+			if c := mustParse(t, section); c.Destination() != want {
+				t.Errorf("%q gives %s, want %s", section, c.Destination(), want)
+			}
+		}
+	}
+}
+
+func TestValuesAsPeopleTypeThem(t *testing.T) {
+	for section, c := range map[string]struct {
+		got  func(Config) string
+		want string
+	}{
+		`APIKEY "abc"` + "\r":               {func(c Config) string { return c.Sender.APIKey() }, "abc"},
+		"compress GZIP|compression_level 9": {compressionOf, "{gzip 9}"},
+		"compress true":                     {compressionOf, "{gzip 3}"},
+		"compress Zstd":                     {compressionOf, "{zstd 1}"},
+		"compress Off":                      {compressionOf, "{none 3}"},
+		"compress ":                         {compressionOf, "{gzip 3}"},
+		"retry_timeout 90":                  {retriesOf, "1m30s false"},
+		"retry_timeout 1.5 M":               {retriesOf, "1m30s false"},
+		"retry_limit 2":                     {retriesOf, "1m30s true"},
+		"retry_limit no_retries":            {retriesOf, "30s true"},
+		"retry_limit False":                 {retriesOf, "0s false"},
+		"retry_limit 2|retry_timeout none":  {retriesOf, "0s false"},
+		"include_tag_key YES":               {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
+		"tag_key unused":                    {func(c Config) string { return c.Entry.TagKey }, ""},
+		"net.max_worker_connections 4":      {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
+		"proxy http://me:p@ss/#%w@proxy":    {passwordOf, "p@ss/#%w"},
+		"proxy http://me:p%40ss@proxy":      {passwordOf, "p@ss"},
+		"tls.debug 4|net.dns.mode TCP":      {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
+		"tls.verify off":                    {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
+	} {
+		if got := c.got(mustParse(t, section)); got != c.want {
+			t.Errorf("%q gives %q, want %q", section, got, c.want)
+		}
+	}
+}
+
+func compressionOf(c Config) string { return fmt.Sprint(c.Sender.Compression) }
+func retriesOf(c Config) string     { return fmt.Sprint(c.RetryTimeout, c.FromRetryLimit) }
+func warningsOf(c Config) string    { return strings.Join(c.Warnings, "\n") }
+
+func passwordOf(c Config) string {
+	password, _ := c.Sender.Network.Proxy.User.Password()
+	return password
+}
+
+func TestHeaders(t *testing.T) {
+	got := mustParse(t, `header X-A one two|Header x-a: "three"|header X-B	http://b`).Sender.Header
+	if diff := cmp.Diff(http.Header{"X-A": {"one two", "three"}, "X-B": {"http://b"}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestNetworkKeys(t *testing.T) {
+	n := mustParse(t, "net.keepalive off|net.keepalive_idle_timeout 9|net.connect_timeout 3s|net.source_address 127.0.0.2|net.dns.prefer_ipv4 on|"+
+		"net.tcp_keepalive_time 20|net.tcp_keepalive_interval 5|net.tcp_keepalive_probes 2|tls.min_version TLSv1.3|tls.vhost name").Sender.Network
+	got := fmt.Sprint(n.NoKeepAlive, n.IdleTimeout, n.Dialer.Timeout, n.Dialer.LocalAddr, n.Dialer.KeepAliveConfig, n.TLS.MinVersion, " ", n.Prefer, " ", n.TLS.ServerName)
+	if want := "true 9s 3s 127.0.0.2:0 {true 20s 5s 2} 772 tcp4 name"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
+	for section, want := range map[string]string{
+		"$DD_API_KEY ":                        "apikey: missing",
+		"apikey ":                             "apikey: the value is empty",
+		"site ":                               "site: the value is empty",
+		"url ":                                "url: the value is empty",
+		"apikey " + secret + " # production":  "apikey: not an API key",
+		"apikey a|apikey " + secret:           "apikey: set twice",
+		"apikey a|apikey_file b":              "apikey_file: apikey is set too",
+		"apikey_file " + secret:               "apikey_file: cannot open",
+		"apikey_file /dev/zero":               "apikey_file: .*not an API key",
+		"api_key " + secret:                   "api_key: unknown key; write apikey",
+		"apikey=" + secret + " x":             "apikey=: unknown key",
+		"dd_servce a":                         "dd_servce: .*did you mean dd_service",
+		"tags a":                              "tags: .*did you mean dd_tags",
+		"tls.ca_fil a":                        "did you mean tls.ca_file",
+		"colour red":                          "colour: unknown key; remove it",
+		"compress gzp":                        "compress: .*did you mean gzip",
+		"compression_level 10":                "compression_level: .*from 1 to 9",
+		"provider k8s":                        "provider: .*ecs, kubernetes",
+		"site eu":                             "site: .*datadoghq.eu",
+		"$DD_SITE data dog":                   "DD_SITE: not a Datadog site",
+		"site datadoghq.eu|host relay":        "site: .*Host means relay",
+		"url https://a|host b":                "Host: .*url means a",
+		"url https://a|tls off":               "TLS: .*url means https",
+		"url https://a:1|port 2":              "Port: .*url means 1",
+		"url ftp://a":                         "url: not an address",
+		"url https://a:99999":                 "url: not an address",
+		"url https://u:" + secret + "@a":      "url: a user and password",
+		"port 70000":                          "port: .*from 1 to 65535",
+		"tls -1":                              "tls: write on or off",
+		"(partial)":                           "url: .*cannot be read",
+		"proxy ftp://u:" + secret + "@p":      "proxy: not a proxy's address",
+		"$HTTPS_PROXY u:" + secret + "@p q":   "HTTPS_PROXY: not a proxy's address",
+		"header " + secret:                    "header: write a name",
+		"header X a\r\nY: " + secret:          "header: write a name",
+		"header DD-API-KEY " + secret:         "header: .*use apikey",
+		"batch_wait 25":                       "batch_wait: .*25ms",
+		"batch_wait 5m":                       "batch_wait: .*too long",
+		"request_timeout 0":                   "request_timeout: .*30s",
+		"max_in_flight 0":                     "max_in_flight: .*from 1",
+		"dd_service $a[b]":                    `dd_service: .*\['name'\]`,
+		"dd_tags a,$b[":                       "dd_tags: ",
+		"json_date_key message":               "json_date_key: ",
+		"include_tag_key on|tag_key message":  "tag_key: ",
+		"tls.key_passwd " + secret:            "tls.key_passwd: .*openssl pkey",
+		"tls.ciphers HIGH":                    "tls.ciphers: ",
+		"tls.verify_hostname off":             "tls.verify_hostname: ",
+		"tls.ca_file /dev/null":               "tls.ca_file: .*no PEM",
+		"tls.ca_path /absent":                 "tls.ca_path: ",
+		"tls.key_file /absent":                "tls.crt_file: ",
+		"tls.min_version SSLv3":               "tls.min_version: .*TLSv1.2",
+		"net.source_address here":             "net.source_address: ",
+		"ipv6 on|net.dns.prefer_ipv4 on":      "keep one",
+		"compress gzp|provider gcp|port zero": "(?s)provider.*port.*compress",
+	} {
+		_, err := parse(section)
+		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || strings.Contains(err.Error(), secret) {
+			t.Errorf("%q gives %v, want %s", section, err, want)
+		}
+	}
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestKeyFileIsFollowed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "key")
+	synctest.Test(t, func(t *testing.T) {
+		write(t, path, "\uFEFFfirst\r\n")
+		key := mustParse(t, "apikey_file "+path).Sender.APIKey
+		for _, step := range []struct{ content, want string }{{"", "first"}, {"second\n", "second"}} {
+			write(t, path, step.content)
+			time.Sleep(keyFileInterval)
+			if key() != step.want {
+				t.Errorf("with %q in the file, the key is %q", step.content, key())
+			}
+		}
+	})
+}
+
+func TestCAFolderIsTrustedAlone(t *testing.T) {
+	authority, folder := intake.NewAuthority(), t.TempDir()
+	write(t, filepath.Join(folder, "ca.0"), string(authority.PEM))
+	write(t, filepath.Join(folder, "README"), "no certificate")
+	if !mustParse(t, "tls.ca_path "+folder).Sender.Network.TLS.RootCAs.Equal(authority.Pool()) {
+		t.Error("the pool is not that of the folder")
+	}
+}
+
+func TestReferenceListsExactlyTheKeys(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var documented []string
+	for _, cell := range regexp.MustCompile(`(?m)^\| Key \|.*\n(?:\|.*\n)+`).FindAllString(string(page), -1) {
+		for row := range strings.Lines(cell) {
+			for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(strings.Split(row, "|")[1], -1) {
+				if key := strings.ToLower(name[1]); !slices.Contains(hostKeys, key) {
+					documented = append(documented, key)
+				}
+			}
+		}
+	}
+	slices.Sort(documented)
+	if diff := cmp.Diff(Keys(), documented); diff != "" {
+		t.Errorf("keys (-code +docs):\n%s", diff)
+	}
+}
+
+func FuzzSettings(f *testing.F) {
+	// These keys would have the fuzzer open files.
+	keys := slices.DeleteFunc(Keys(), func(key string) bool { return strings.HasSuffix(key, "_file") || strings.HasSuffix(key, "_path") })
+	for i := range keys {
+		f.Add(uint8(i), "https://u:p@a.example:1/b?c", uint8(i+1), "1.5 s")
+	}
+	f.Fuzz(func(t *testing.T, first uint8, firstValue string, second uint8, secondValue string) {
+		section := Section{Settings: []Setting{{keys[int(first)%len(keys)], firstValue}, {keys[int(second)%len(keys)], secondValue}}}
+		c, err := Parse(section, func(name string) string { return map[string]string{"DD_API_KEY": "key"}[name] })
+		if err != nil {
+			return
+		}
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.Sender.URL.String(), nil)
+		if err != nil || request.URL.Hostname() == "" || request.URL.Host != c.Sender.URL.Host || strings.ContainsAny(c.Destination(), "\r\n") ||
+			c.RetryTimeout < 0 || c.Sender.RequestTimeout <= 0 {
+			t.Errorf("%q was accepted as %q: %v", section.Settings, c.Destination(), err)
+		}
+	})
+}
