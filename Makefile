@@ -4,7 +4,7 @@ GO_BUILD = CGO_ENABLED=1 go build -trimpath -buildmode=c-shared -ldflags '-s -w 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := go test -count=1 -parallel 8 -timeout 30m
 
-.PHONY: build demo test e2e lint clean
+.PHONY: build demo test e2e bench soak lint clean
 
 build:
 	$(GO_BUILD) -o $(PLUGIN) ./plugin
@@ -23,6 +23,12 @@ test: build build/loader
 
 e2e: build build/loader
 	$(GO_TEST) ./test/e2e -strict $(ARGS)
+
+bench: build
+	go run ./test/cmd/bench $(ARGS)
+
+soak: build
+	go run ./test/cmd/soak $(ARGS)
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }

@@ -110,7 +110,7 @@ func (d *delivery) send(ctx context.Context, payload sender.Payload) (sender.Ans
 	limit := d.currentSizeLimit()
 	answer, err := d.sender.Send(ctx, payload)
 	if err == nil && answer.Verdict == sender.Accepted {
-		d.noteAccepted(answer.Asked, limit)
+		d.noteAccepted(answer.Asked, payload.JSONSize, limit)
 	}
 	return answer, err
 }

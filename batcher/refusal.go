@@ -112,14 +112,15 @@ func (b *Batcher) shrinkSizeLimit(refusedSize int) {
 }
 
 // noteAccepted grows the size limit from what it was when the request was made,
-// so it grows by a step for each round trip, not for each request.
-func (b *Batcher) noteAccepted(asked time.Time, limitThen int) {
+// so it grows by a step for each round trip, not for each request. A small
+// request says nothing of larger ones.
+func (b *Batcher) noteAccepted(asked time.Time, size, limitThen int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if asked.After(b.lastAccepted) {
 		b.lastAccepted = asked
 	}
-	if b.sizeLimit >= limitThen {
+	if size > limitThen/2 && b.sizeLimit >= limitThen {
 		b.sizeLimit = max(b.sizeLimit, min(limitThen+limitThen/32, MaxBatchBytes))
 	}
 }

@@ -63,6 +63,7 @@ func errorFailure(err error, apiKey string) *Failure {
 		op       *net.OpError
 		tunnel   tunnelError
 		dns      *net.DNSError
+		unusable *net.AddrError
 		misnamed x509.HostnameError
 		unsigned *tls.CertificateVerificationError
 		notTLS   tls.RecordHeaderError
@@ -71,7 +72,7 @@ func errorFailure(err error, apiKey string) *Failure {
 	switch {
 	case errors.As(err, &tunnel) || op != nil && (op.Op == "proxyconnect" || strings.HasPrefix(op.Op, "socks")):
 		f.Advice = proxyAdvice
-	case errors.As(err, &dns):
+	case errors.As(err, &dns) || errors.As(err, &unusable):
 		f.Advice = "the intake's name does not resolve: check site, Host or url, and this machine's DNS"
 	case errors.As(err, &misnamed):
 		f.Advice = "the intake's certificate is for another name: check Host or url, or set tls.vhost to a name that it holds"

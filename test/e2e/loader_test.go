@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"datadoglogs/test/intake"
+	rec "datadoglogs/test/records"
+)
+
+// load runs chunks through the shared object with no Fluent Bit, which would
+// also keep some of these chunks from reaching it.
+func load(t *testing.T, settings []string, chunks ...[]byte) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "../../build/loader", slices.Concat([]string{*plugin}, settings, []string{"--"})...)
+	command.Env = []string{"HTTPS_PROXY=http://127.0.0.1:9"}
+	dir := t.TempDir()
+	for i, chunk := range chunks {
+		command.Args = append(command.Args, writeFile(t, dir, strconv.Itoa(i), chunk))
+	}
+	output, err := command.CombinedOutput()
+	if command.ProcessState == nil || !command.ProcessState.Exited() {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return string(output)
+}
+
+func loaderSettings(server *intake.Server) []string {
+	return []string{"url=" + server.URL(), "apikey=" + intake.Key}
+}
+
+func expectText(t *testing.T, output string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("%q is missing from:\n%s", text, output)
+		}
+	}
+}
+
+func TestLoaderDeliversThroughFaults(t *testing.T) {
+	t.Parallel()
+	server := slowIntake(t)
+	server.SetFault(intake.Sometimes(0.3, intake.Passing...))
+	output := load(t, loaderSettings(server), rec.Numbered(0, 20_000), nil, rec.Numbered(20_000, 1))
+	expectText(t, output, "flushes block", "flush: ok\nflush: ok\nflush: ok\n")
+	check(t, tally(t, server, 20_001).Err())
+	if stats := server.Stats(); stats.Statuses[202] != 21 || stats.Requests == 21 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestLoaderReportsACorruptChunkAndGoesOn(t *testing.T) {
+	t.Parallel()
+	server := slowIntake(t)
+	claimOf4GB := rec.Event([]byte{0xdb, 0xff, 0xff, 0xff, 0xff})
+	output := load(t, loaderSettings(server), append(rec.Numbered(0, 3), claimOf4GB...), rec.Numbered(3, 1))
+	expectText(t, output, "corrupt chunk", "bytes are unreadable", "flush: error\nflush: ok\n")
+	check(t, tally(t, server, 4).Err())
+}
+
+func TestLoaderKeepsABodyThatIsNoMap(t *testing.T) {
+	t.Parallel()
+	server := slowIntake(t)
+	load(t, loaderSettings(server), rec.Events(`{"log":"a"}`, `"b"`, `{"log":"c"}`))
+	var messages []string
+	for _, entry := range entriesAt(t, server) {
+		messages = append(messages, entry.text("message"))
+	}
+	if !slices.Equal(messages, []string{"a", "b", "c"}) {
+		t.Error(messages)
+	}
+}
+
+func TestLoaderStartIsRefusedWithoutAKeyOrAnAddress(t *testing.T) {
+	t.Parallel()
+	expectText(t, load(t, nil), "apikey: missing", "url: Host, Port and TLS cannot be read", "did not start")
+}
