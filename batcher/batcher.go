@@ -56,7 +56,6 @@ type Batcher struct {
 	sender   Sender
 	observer Observer
 	share    *share
-	slots    chan struct{} // holds a token for each unsettled batch
 	arrived  chan struct{}
 	hurried  atomic.Bool
 
@@ -78,8 +77,7 @@ func New(config Config, sender Sender, observer Observer) *Batcher {
 		config:    config,
 		sender:    sender,
 		observer:  observer,
-		share:     config.Budget.join(),
-		slots:     make(chan struct{}, config.MaxBatches),
+		share:     config.Budget.join(config.MaxBatches),
 		arrived:   make(chan struct{}, 1),
 		sizeLimit: MaxBatchBytes,
 	}

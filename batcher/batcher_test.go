@@ -168,7 +168,21 @@ func TestStuckBatcherLeavesAnotherItsShare(t *testing.T) {
 		if len(healthy.requests) != 10 {
 			t.Errorf("the healthy one made %d requests", len(healthy.requests))
 		}
-	}, func(c *Config) { c.Budget = NewBudget(size) })
+	}, func(c *Config) { c.Budget = NewBudget(size, 512) })
+}
+
+func TestBatchersShareTheNumberOfBatches(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		other := newRig(func(c *Config) { c.Budget = r.config.Budget })
+		defer other.Close()
+		r.submit(sourceOf(0, sizes(10_000, 50)...))
+		time.Sleep(roundTrip / 2)
+		r.locked(func() {
+			if len(r.requests) != 3 {
+				t.Errorf("%d requests at once", len(r.requests))
+			}
+		})
+	}, func(c *Config) { c.Budget = NewBudget(32<<20, 6) })
 }
 
 func TestLimitsOrderAndSettlement(t *testing.T) {

@@ -49,8 +49,7 @@ func (d *delivery) run() {
 		}
 		d.finish(HandedBack)
 	}
-	d.resize(0)
-	<-d.slots
+	d.share.release(d.batch.held)
 }
 
 func (d *delivery) deadline() (context.Context, context.CancelFunc) {

@@ -97,14 +97,8 @@ func (f *filler) batchEntries(c *chunk) error {
 // what queues up behind a slow intake goes out in full batches.
 func (f *filler) openBatch() bool {
 	due := time.Now().Add(f.config.Wait)
-	select {
-	case f.slots <- struct{}{}:
-	case <-f.ctx.Done():
-		return false
-	}
 	held, err := f.share.reserve(f.ctx, f.currentSizeLimit())
 	if err != nil {
-		<-f.slots
 		return false
 	}
 	f.open = newBatch(held, due)

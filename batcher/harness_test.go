@@ -78,7 +78,7 @@ type rig struct {
 
 func newRig(changes ...func(*Config)) *rig {
 	config := Config{
-		Wait: 25 * time.Millisecond, MaxBatches: 256, Budget: NewBudget(32 << 20),
+		Wait: 25 * time.Millisecond, MaxBatches: 256, Budget: NewBudget(32<<20, 512),
 		Shorten: func(entry []byte, limit int) []byte { return append(bytes.Clone(entry[:limit-2]), `"}`...) },
 	}
 	for _, change := range changes {

@@ -114,8 +114,8 @@ func TestBatchesShrinkAfter413AndGrowBack(t *testing.T) {
 		if refused := refusedOfNext(); refused == 0 || refused > 6 {
 			t.Errorf("%d requests of the first chunk were refused", refused)
 		}
-		if limit := r.currentSizeLimit(); limit > 110_000 {
-			t.Errorf("batches still start at %d bytes", limit)
+		if limit := r.currentSizeLimit(); limit >= 175_000 {
+			t.Errorf("batches start at %d bytes, though a quarter of the first was refused", limit)
 		}
 
 		r.answer(always(sender.Accepted))

@@ -2,7 +2,9 @@ package main
 
 import (
 	"log/slog"
+	"math"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/fluent/fluent-bit-go/output"
@@ -15,7 +17,14 @@ import (
 )
 
 // budget bounds the batches of all instances together.
-var budget = batcher.NewBudget(32 << 20)
+var budget = batcher.NewBudget(32<<20, spareDescriptors())
+
+// spareDescriptors leaves half to Fluent Bit, which drops chunks when it runs out.
+func spareDescriptors() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only on a wrong argument
+	return int(min(limit.Cur/2, math.MaxInt32))
+}
 
 var resultCodes = [...]int{
 	batcher.Delivered:  output.FLB_OK,

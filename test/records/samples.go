@@ -53,8 +53,11 @@ func line(n int) string {
 		d.IntN(100_000), d.IntN(4), d.IntN(250), d.pick("200", "200", "200", "201", "404", "500"), d.IntN(400))
 }
 
-// Plain is a line of an application's log, as the tail input reads it.
-func Plain(n int) []byte { return event(n, Map(), Str("log"), Str(line(n))) }
+// Line is a line of text, as the tail input reads it.
+func Line(n int, text string) []byte { return event(n, Map(), Str("log"), Str(text)) }
+
+// Plain is a line of an application's log.
+func Plain(n int) []byte { return Line(n, line(n)) }
 
 // Kubernetes is a container's line, after the kubernetes filter.
 func Kubernetes(n int) []byte {

@@ -51,7 +51,7 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 		APIKey:         r.apiKey(),
 		Header:         r.headers(),
 		Compression:    r.compression(),
-		MaxInFlight:    r.integer("max_in_flight", 128, 1, 1024),
+		MaxInFlight:    r.integer("max_in_flight", 160, 1, 1024),
 		RequestTimeout: r.duration("request_timeout", 30*time.Second, time.Millisecond),
 	}
 	if limit := r.integer("net.max_worker_connections", 0, 0, math.MaxInt32); limit > 0 {

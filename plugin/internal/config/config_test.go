@@ -53,7 +53,7 @@ func mustParse(t *testing.T, items string) Config {
 func TestDefaults(t *testing.T) {
 	c := mustParse(t, "")
 	s := c.Sender
-	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 128 || s.RequestTimeout != 30*time.Second ||
+	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 160 || s.RequestTimeout != 30*time.Second ||
 		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.NoKeepAlive ||
 		c.BatchWait != 25*time.Millisecond || c.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
 		!cmp.Equal(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp"}) {

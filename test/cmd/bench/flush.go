@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"datadoglogs/test/records"
+)
+
+// The counter output prints the moment at which each chunk is handed over.
+const counterOutput = "[OUTPUT]\nName counter\nMatch *\n"
+
+var counterLine = regexp.MustCompile(`(?m)^(?:\{"ts":)?(\d+\.\d+),`)
+
+type flushCase struct{ chunks, each int }
+
+func (c flushCase) String() string { return fmt.Sprintf("%d × %d", c.chunks, c.each) }
+
+func (b *bench) flushTimes() error {
+	printHeading("From the hand-over of chunks to the last answer, in round trips of 230 ms",
+		"Chunks × records", "Built-in", "Its requests", "Ours", "Our requests")
+	cases := []flushCase{{100, 50}, {10, 500}, {1, 100}, {1, 200}, {1, 300}, {1, 400}}
+	for each := 500; each <= 5000; each += 500 {
+		cases = append(cases, flushCase{1, each})
+	}
+	var trips [2]map[flushCase]series
+	var requests [2]map[flushCase]int
+	for side, o := range []output{builtIn, ours} {
+		trips[side], requests[side] = map[flushCase]series{}, map[flushCase]int{}
+		if err := b.measure(o, 0.5, counterOutput, func(r *run) error {
+			for range b.rounds {
+				for _, c := range cases {
+					took, count, err := r.timeFlush(c)
+					if err != nil {
+						return err
+					}
+					trips[side][c], requests[side][c] = append(trips[side][c], float64(took)/float64(roundTrip)), count
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	drawing := chart{title: "Round trips for one flush, by chunks × records", series: []string{"built-in", "datadog_logs"}}
+	for _, c := range cases {
+		printRow(c.String(), trips[0][c].String(), strconv.Itoa(requests[0][c]), trips[1][c].String(), strconv.Itoa(requests[1][c]))
+		drawing.add(c.String(), trips[0][c].median(), trips[1][c].median())
+	}
+	return b.draw("flush", drawing)
+}
+
+func (r *run) timeFlush(c flushCase) (took time.Duration, requests int, err error) {
+	for {
+		logged, before := len(r.Log()), len(r.server.Accepted())
+		messages := make([]message, c.chunks)
+		for i := range messages {
+			messages[i] = message{"app." + strconv.Itoa(i), records.Sample(records.Plain).Chunk(r.sent+i*c.each, c.each), c.each}
+		}
+		if err := r.deliver(messages, 0); err != nil {
+			return 0, 0, err
+		}
+		var handed []time.Time
+		for _, line := range counterLine.FindAllStringSubmatch(r.Log()[logged:], -1) {
+			seconds, _ := strconv.ParseFloat(line[1], 64)
+			handed = append(handed, time.UnixMicro(int64(seconds*1e6)))
+		}
+		if len(handed) != c.chunks {
+			return 0, 0, fmt.Errorf("the counter output showed %d chunks of %d", len(handed), c.chunks)
+		}
+		// Chunks that fell on both sides of a tick were two flushes, and are sent again.
+		if handed[len(handed)-1].Sub(handed[0]) < 400*time.Millisecond {
+			return r.lastAnswer().Sub(handed[0]), len(r.server.Accepted()) - before, nil
+		}
+	}
+}

@@ -1,0 +1,70 @@
+// Command bench runs the plugin and Fluent Bit's built-in datadog output in the
+// same Fluent Bit, against the stand-in intake over TLS, and prints Markdown tables.
+// A run fails unless every record arrives once.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"datadoglogs/test/intake"
+)
+
+type bench struct {
+	plugin, dir string
+	charts      string
+	logs        string
+	filter      string
+	rounds      int
+	authority   *intake.Certificate
+}
+
+var experiments = []struct {
+	name string
+	run  func(*bench) error
+}{
+	{"cpu", (*bench).cpu}, {"drain", (*bench).drain}, {"memory", (*bench).memory},
+	{"flush", (*bench).flushTimes}, {"features", (*bench).features}, {"quiet", (*bench).quiet}, {"logs", (*bench).otherLogs},
+}
+
+func main() {
+	b := &bench{authority: intake.NewAuthority()}
+	flag.StringVar(&b.plugin, "plugin", "build/out_datadog_logs.so", "the shared object")
+	flag.StringVar(&b.charts, "charts", "docs/charts", "folder for the charts; empty for none")
+	flag.StringVar(&b.logs, "logs", "", "pattern of log files, a record a line, for the logs experiment")
+	flag.StringVar(&b.filter, "rows", "", "measure only the CPU rows whose name holds this text")
+	flag.IntVar(&b.rounds, "rounds", 5, "runs of each measurement")
+	only := flag.String("only", "", "some of cpu,drain,memory,flush,features,quiet,logs")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := b.runAll(*only); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) runAll(only string) (err error) {
+	if b.plugin, err = filepath.Abs(b.plugin); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "datadog-logs-bench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if err := os.WriteFile(filepath.Join(b.dir, "ca.pem"), b.authority.PEM, 0o600); err != nil {
+		return err
+	}
+	fmt.Printf("Medians of %d rounds, with the lowest and highest in brackets.\n", b.rounds)
+	for _, experiment := range experiments {
+		if only == "" || slices.Contains(strings.Split(only, ","), experiment.name) {
+			if err := experiment.run(b); err != nil {
+				return fmt.Errorf("%s: %w", experiment.name, err)
+			}
+		}
+	}
+	return nil
+}

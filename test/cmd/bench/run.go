@@ -1,0 +1,137 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"datadoglogs/test/fluentbit"
+	"datadoglogs/test/intake"
+)
+
+const roundTrip = 230 * time.Millisecond
+
+// An output is one of those compared.
+type output struct {
+	name      string
+	lines     string
+	instances int // each with a share of the tags; 0 for one
+}
+
+var (
+	ours    = output{name: "datadog_logs"}
+	builtIn = output{name: "datadog", lines: "compress gzip"}
+	null    = output{name: "null", lines: "workers 0"}
+)
+
+func (o output) with(lines string) output {
+	o.lines += "\n" + lines
+	return o
+}
+
+func (o output) sections(server *intake.Server) (text string) {
+	host, port, _ := net.SplitHostPort(server.Address())
+	for i := range max(o.instances, 1) {
+		match := "*"
+		if o.instances > 0 {
+			match += strconv.Itoa(i)
+		}
+		text += fmt.Sprintf("[OUTPUT]\nName %s\nMatch %s\nAlias measured%d\n%s\n", o.name, match, i, o.lines)
+		if o.name == null.name {
+			continue
+		}
+		text += fmt.Sprintf("Host %s\nPort %s\nTLS on\ntls.ca_file ${DIR}/ca.pem\napikey %s\n", host, port, intake.Key)
+		for _, line := range []string{"dd_service shop", "dd_source go", "dd_hostname node-1", "dd_tags env:prod,team:web"} {
+			if key, _, _ := strings.Cut(line, " "); !strings.Contains(o.lines, key) {
+				text += line + "\n"
+			}
+		}
+	}
+	return text
+}
+
+// A message is one chunk for the forward input.
+type message struct {
+	tag     string
+	chunk   []byte
+	records int
+}
+
+// A run is one Fluent Bit with one of the outputs, and an intake.
+type run struct {
+	*fluentbit.Process
+	server    *intake.Server
+	forwarder *fluentbit.Forwarder
+	sent      int
+}
+
+// measure gives a fresh run to observe, and then checks what arrived.
+func (b *bench) measure(o output, flush float64, firstOutputs string, observe func(*run) error) error {
+	server, err := intake.Start(intake.Config{
+		Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true, Lenient: o.name == builtIn.name,
+	})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	r := &run{server: server}
+	r.Process, err = fluentbit.Start(fluentbit.Setup{
+		Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstOutputs + o.sections(server),
+	})
+	if err != nil {
+		return err
+	}
+	defer r.Kill()
+	if r.forwarder, err = r.Connect(); err == nil {
+		defer r.forwarder.Close()
+		err = errors.Join(r.awaitDelivery(), observe(r))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%.2000s", o.name, err, r.Log())
+	}
+	if o.name == null.name {
+		return nil
+	}
+	tally, err := server.Tally(r.sent)
+	return errors.Join(err, tally.Err())
+}
+
+// feed sends messages at a rate of records a second, or at once if that is 0.
+func (r *run) feed(messages []message, rate int) error {
+	began, records := time.Now(), 0
+	for _, m := range messages {
+		if rate > 0 {
+			time.Sleep(time.Until(began.Add(time.Duration(records) * time.Second / time.Duration(rate))))
+		}
+		if err := r.forwarder.Send(m.tag, m.chunk); err != nil {
+			return err
+		}
+		records += m.records
+	}
+	r.sent += records
+	return nil
+}
+
+func (r *run) deliver(messages []message, rate int) error {
+	if err := r.feed(messages, rate); err != nil {
+		return err
+	}
+	return r.awaitDelivery()
+}
+
+func (r *run) awaitDelivery() error {
+	return r.Await(5*time.Minute, func() bool {
+		// Each scrape costs the process a little CPU.
+		time.Sleep(250 * time.Millisecond)
+		metrics := r.Metrics()
+		return len(metrics) > 0 && int(metrics.Sum("fluentbit_output_proc_records_total", "measured")) >= r.sent
+	})
+}
+
+func (r *run) lastAnswer() time.Time {
+	accepted := r.server.Accepted()
+	return accepted[len(accepted)-1].Answered
+}
