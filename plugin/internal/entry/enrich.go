@@ -46,11 +46,14 @@ func (e *Encoder) addAttribute(a *attribute) {
 			return
 		}
 	}
-	if text := e.render(a.value, nil); len(text) > 0 {
-		e.added = appendQuoted(append(e.added, a.key.member...), text)
-		if own != nil {
-			own.omitted = true
-		}
+	before := len(e.added)
+	if a.fixed != nil {
+		e.added = append(e.added, a.fixed...)
+	} else {
+		e.added = a.key.appendMember(e.added, e.render(a.value, nil))
+	}
+	if own != nil {
+		own.omitted = len(e.added) > before
 	}
 }
 
@@ -68,6 +71,10 @@ func (e *Encoder) addTags() {
 		e.addKubernetesTags()
 	case NoProvider:
 	}
+	if len(e.tags.text) == 0 && e.format.fixedTags != nil {
+		e.added = append(e.added, e.format.fixedTags...)
+		return
+	}
 	for _, item := range e.format.tags {
 		switch {
 		case len(item) == 1 && item[0].kind == fieldPart:
@@ -78,7 +85,5 @@ func (e *Encoder) addTags() {
 			e.tags.addList(e.render(item, maskCommas))
 		}
 	}
-	if len(e.tags.text) > 0 {
-		e.added = appendQuoted(append(e.added, tagsKey.member...), e.tags.text)
-	}
+	e.added = tagsKey.appendMember(e.added, e.tags.text)
 }

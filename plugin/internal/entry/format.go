@@ -13,6 +13,14 @@ func newKey(name string) key {
 	return key{name: member[len(`,"`) : len(member)-len(`":`)], member: member}
 }
 
+// appendMember appends nothing for an empty text.
+func (k key) appendMember(dst, text []byte) []byte {
+	if len(text) == 0 {
+		return dst
+	}
+	return appendQuoted(append(dst, k.member...), text)
+}
+
 func (k key) is(other key) bool { return string(k.name) == string(other.name) }
 
 // The attributes that Datadog gives a meaning.
@@ -31,6 +39,7 @@ var (
 type attribute struct {
 	key   key
 	value Template
+	fixed []byte // the whole member, if the value has no accessor
 }
 
 // A format is Options, compiled. It never changes, so any goroutine may read it.
@@ -39,6 +48,7 @@ type format struct {
 	dateKeys        []key // the keys under which Datadog may read a record's own time
 	attributes      []attribute
 	tags            []Template
+	fixedTags       []byte // the whole member, if no tag has an accessor
 	provider        Provider
 	deleteExtracted bool
 }
@@ -64,13 +74,31 @@ func newFormat(options Options) *format {
 	} else if options.TagKey != "" {
 		f.addAttribute(tagKey, wholeTag)
 	}
+	f.fixTags()
 	return f
 }
 
 func (f *format) addAttribute(k key, value Template) {
-	if len(value) > 0 && !f.adds(k) {
-		f.attributes = append(f.attributes, attribute{k, value})
+	if len(value) == 0 || f.adds(k) {
+		return
 	}
+	a := attribute{key: k, value: value}
+	if text, isFixed := value.fixedText(); isFixed {
+		a.fixed = k.appendMember(nil, text)
+	}
+	f.attributes = append(f.attributes, a)
+}
+
+func (f *format) fixTags() {
+	var tags tagSet
+	for _, item := range f.tags {
+		text, isFixed := item.fixedText()
+		if !isFixed {
+			return
+		}
+		tags.addList(text)
+	}
+	f.fixedTags = tagsKey.appendMember(nil, tags.text)
 }
 
 func (f *format) adds(k key) bool {

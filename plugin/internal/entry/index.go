@@ -2,27 +2,67 @@ package entry
 
 import "unsafe"
 
+// fewNames is as many as a search finds faster than a map does.
+const fewNames = 32
+
 // An index maps names to positions without copying the names, which must not
 // change until the next reset.
-type index struct{ positions map[string]int }
+type index struct {
+	marks [4]uint64 // rules out most absent names at once
+	few   []indexed
+	rest  map[string]int
+}
+
+type indexed struct {
+	name     string
+	position int
+}
 
 func (x *index) reset() {
-	// Clearing costs as much as the map has ever held.
-	const keptSize = 256
-	if x.positions == nil || len(x.positions) > keptSize {
-		x.positions = map[string]int{}
+	x.marks, x.few = [4]uint64{}, x.few[:0]
+	// Clearing a map costs as much as it has ever held.
+	const keptNames = 1024
+	if len(x.rest) > keptNames {
+		x.rest = nil
+	} else if len(x.rest) > 0 {
+		clear(x.rest)
 	}
-	clear(x.positions)
+}
+
+func markOf(name []byte) (word, bit uint8) {
+	mark := uint8(len(name)) * 29
+	if len(name) > 0 {
+		mark += name[0]*7 + name[len(name)-1]
+	}
+	return mark / 64, mark % 64
 }
 
 func (x *index) get(name []byte) (position int, found bool) {
-	position, found = x.positions[string(name)]
-	return position, found
+	if word, bit := markOf(name); x.marks[word]&(1<<bit) == 0 {
+		return 0, false
+	}
+	if position, found = x.rest[string(name)]; found {
+		return position, true
+	}
+	for i := len(x.few) - 1; i >= 0; i-- {
+		if x.few[i].name == string(name) {
+			return x.few[i].position, true
+		}
+	}
+	return 0, false
 }
 
-// put stores a position and returns the one that it replaces.
-func (x *index) put(name []byte, position int) (earlier int, found bool) {
-	earlier, found = x.get(name)
-	x.positions[unsafe.String(unsafe.SliceData(name), len(name))] = position
-	return earlier, found
+// put hides any earlier position of the name.
+func (x *index) put(name []byte, position int) {
+	word, bit := markOf(name)
+	x.marks[word] |= 1 << bit
+	shared := unsafe.String(unsafe.SliceData(name), len(name))
+	if len(x.few) < fewNames {
+		x.few = append(x.few, indexed{shared, position})
+		return
+	}
+	if x.rest == nil {
+		x.rest = map[string]int{}
+	}
+	x.rest[shared] = position
 }

@@ -73,11 +73,14 @@ func (w *jsonWriter) text(text []byte) {
 }
 
 func (w *jsonWriter) value(p packed, depth int) (packed, error) {
-	if text, rest, ok := p.bytes(); ok {
+	switch kind := p.kind(); kind {
+	case msgp.StrType, msgp.BinType:
+		text, rest, ok := p.bytes()
+		if !ok {
+			return nil, msgp.ErrShortBytes
+		}
 		w.text(text)
 		return rest, nil
-	}
-	switch kind := p.kind(); kind {
 	case msgp.MapType, msgp.ArrayType:
 		if depth >= maxDepth {
 			return w.cutOff(p)
@@ -105,7 +108,7 @@ func (w *jsonWriter) value(p packed, depth int) (packed, error) {
 	case msgp.NilType:
 		w.stream.WriteNil()
 		return p[1:], nil
-	case msgp.InvalidType, msgp.StrType, msgp.BinType:
+	case msgp.InvalidType:
 		return nil, errNotMessagePack
 	default:
 		return w.extension(p)
@@ -173,7 +176,7 @@ func (w *jsonWriter) array(p packed, depth int) (packed, error) {
 }
 
 func (w *jsonWriter) key(p packed, depth int) (packed, error) {
-	if text, rest, ok := p.bytes(); ok {
+	if text, rest, ok := p.shortString(); ok {
 		w.text(text)
 		return rest, nil
 	}

@@ -12,7 +12,20 @@ type packed []byte
 
 const emptyMap = 0x80
 
-func (p packed) kind() msgp.Type { return msgp.NextType(p) }
+// kinds is msgp.NextType as a table, so that kind is inlined.
+var kinds = func() (table [256]msgp.Type) {
+	for lead := range table {
+		table[lead] = msgp.NextType([]byte{byte(lead)})
+	}
+	return table
+}()
+
+func (p packed) kind() msgp.Type {
+	if len(p) == 0 {
+		return msgp.InvalidType
+	}
+	return kinds[p[0]]
+}
 
 // shortString is the inlined path for the strings that make up most of a log.
 func (p packed) shortString() (text []byte, rest packed, ok bool) {

@@ -124,9 +124,10 @@ func (r *record) end() (changed bool) {
 		for i := range r.fields {
 			f := &r.fields[i]
 			f.shadowed = false
-			if earlier, found := r.names.put(f.name(), i); found {
-				r.fields[earlier].shadowed = true
+			if earlier := r.find(f.name()); earlier != nil {
+				earlier.shadowed = true
 			}
+			r.names.put(f.name(), i)
 		}
 		r.stale = true
 	}

@@ -117,18 +117,22 @@ func TestMemoryGrowsInLineWithSize(t *testing.T) {
 	}
 }
 
+// workloadSize is more records than a branch predictor can learn.
+const workloadSize = 20_000
+
 var workloads = map[string]struct {
 	options Options
 	chunk   []byte
 }{
-	"plain":      {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, 2000)},
-	"structured": {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, 2000)},
-	"kubernetes": {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, 2000)},
-	"ecs":        {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, 2000)},
-	"otlp":       {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, 2000))},
+	"plain":      {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+	"structured": {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+	"accessors":  {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+	"kubernetes": {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
+	"ecs":        {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
+	"otlp":       {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, workloadSize))},
 	"mixed": {options(withService("web"), withTags("env:prod,team:a")), rec.Sample(func(n int) []byte {
 		return []rec.Sample{rec.Plain, rec.Structured, rec.Kubernetes, rec.FireLens}[n%4](n)
-	}).Chunk(0, 2000)},
+	}).Chunk(0, workloadSize)},
 }
 
 func drain(e *Encoder, chunk []byte) (entries int) {
@@ -143,7 +147,7 @@ func TestRecordsAllocateNothing(t *testing.T) {
 	for name, workload := range workloads {
 		encoder, entries := NewEncoder(workload.options), 0
 		// The one allocation allowed is the Chunk.
-		if allocations := testing.AllocsPerRun(3, func() { entries = drain(encoder, workload.chunk) }); allocations > 1 || entries != 2000 {
+		if allocations := testing.AllocsPerRun(3, func() { entries = drain(encoder, workload.chunk) }); allocations > 1 || entries != workloadSize {
 			t.Errorf("%s: %v allocations for %d entries", name, allocations, entries)
 		}
 	}

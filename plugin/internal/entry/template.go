@@ -127,6 +127,16 @@ func parseAccessor(text string) (accessor part, rest string, err error) {
 	return part{kind: fieldPart, root: newKey(name), path: path}, rest, nil
 }
 
+func (t Template) fixedText() (text []byte, isFixed bool) {
+	for _, p := range t {
+		if p.kind != literalPart {
+			return nil, false
+		}
+		text = append(text, p.text...)
+	}
+	return text, true
+}
+
 // render fills a template in, and gives nothing if any accessor finds nothing.
 // Clean, if set, may edit what each accessor found. The result is valid until
 // the next call.

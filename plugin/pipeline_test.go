@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"datadoglogs/batcher"
+	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/sender"
+	"datadoglogs/test/records"
+)
+
+// acceptAll stands where the network would be.
+type acceptAll struct{ sender.Compression }
+
+func (acceptAll) Down() bool { return false }
+
+func (acceptAll) Send(context.Context, sender.Payload) (sender.Answer, error) {
+	return sender.Answer{Verdict: sender.Accepted}, nil
+}
+
+const chunkRecords = 20_000
+
+var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": records.Kubernetes, "structured": records.Structured}
+
+// flusher returns a function that takes one chunk as far as the network.
+func flusher(tb testing.TB, sample records.Sample) func() {
+	tb.Helper()
+	level, _ := sender.Gzip.Levels()
+	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"})}
+	p.batcher = batcher.New(batcher.Config{MaxBatches: 8, Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: level}}, nil)
+	tb.Cleanup(p.Abandon)
+	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
+	return func() {
+		p.Flush(chunk, "tag", time.Time{}, func(code int) { done <- code })
+		if code := <-done; code != resultCodes[batcher.Delivered] {
+			tb.Fatalf("the flush ended with %d", code)
+		}
+	}
+}
+
+func TestOnlyBatchesAllocate(t *testing.T) {
+	for name, sample := range samples {
+		const batches, mostForABatch = chunkRecords / batcher.MaxEntries, 50
+		if allocations := testing.AllocsPerRun(2, flusher(t, sample)); allocations > batches*mostForABatch {
+			t.Errorf("%s: %v allocations for %d batches", name, allocations, batches)
+		}
+	}
+}
+
+func BenchmarkPipeline(b *testing.B) {
+	for name, sample := range samples {
+		b.Run(name, func(b *testing.B) {
+			flush := flusher(b, sample)
+			b.ReportAllocs()
+			for b.Loop() {
+				flush()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*chunkRecords), "ns/record")
+		})
+	}
+}
