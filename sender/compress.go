@@ -24,7 +24,7 @@ func (c Codec) Levels() (standard, highest int) {
 	if c == Zstd {
 		return 1, 22
 	}
-	return 3, gzip.BestCompression
+	return 2, gzip.BestCompression
 }
 
 // Compression is a codec at one of its levels.

@@ -36,6 +36,7 @@ func newTransport(network Network, connections int) *http.Transport {
 		TLSClientConfig:     network.TLS,
 		TLSHandshakeTimeout: network.Dialer.Timeout,
 		DisableCompression:  true,
+		WriteBufferSize:     16 << 10, // one TLS record
 		DisableKeepAlives:   network.NoKeepAlive,
 		IdleConnTimeout:     network.IdleTimeout,
 		MaxConnsPerHost:     connections,

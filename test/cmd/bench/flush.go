@@ -9,8 +9,9 @@ import (
 	"datadoglogs/test/records"
 )
 
-// The counter output prints the moment at which each chunk is handed over.
-const counterOutput = "[OUTPUT]\nName counter\nMatch *\n"
+// The counter output prints the moment at which each chunk is handed over, and
+// the stdout output makes the C library write that out.
+const counterOutput = "[OUTPUT]\nName counter\nMatch app.*\n[INPUT]\nName dummy\nRate 4\nTag tick\n[OUTPUT]\nName stdout\nMatch tick\n"
 
 var counterLine = regexp.MustCompile(`(?m)^(?:\{"ts":)?(\d+\.\d+),`)
 
@@ -62,13 +63,17 @@ func (r *run) timeFlush(c flushCase) (took time.Duration, requests int, err erro
 		if err := r.deliver(messages, 0); err != nil {
 			return 0, 0, err
 		}
+		var lines [][]string
+		if err := r.Await(time.Minute, func() bool {
+			lines = counterLine.FindAllStringSubmatch(r.Log()[logged:], -1)
+			return len(lines) >= c.chunks
+		}); err != nil {
+			return 0, 0, err
+		}
 		var handed []time.Time
-		for _, line := range counterLine.FindAllStringSubmatch(r.Log()[logged:], -1) {
+		for _, line := range lines {
 			seconds, _ := strconv.ParseFloat(line[1], 64)
 			handed = append(handed, time.UnixMicro(int64(seconds*1e6)))
-		}
-		if len(handed) != c.chunks {
-			return 0, 0, fmt.Errorf("the counter output showed %d chunks of %d", len(handed), c.chunks)
 		}
 		// Chunks that fell on both sides of a tick were two flushes, and are sent again.
 		if handed[len(handed)-1].Sub(handed[0]) < 400*time.Millisecond {

@@ -35,7 +35,7 @@ func (o output) with(lines string) output {
 func (o output) sections(server *intake.Server) (text string) {
 	host, port, _ := net.SplitHostPort(server.Address())
 	for i := range max(o.instances, 1) {
-		match := "*"
+		match := "app.*"
 		if o.instances > 0 {
 			match += strconv.Itoa(i)
 		}
@@ -69,7 +69,7 @@ type run struct {
 }
 
 // measure gives a fresh run to observe, and then checks what arrived.
-func (b *bench) measure(o output, flush float64, firstOutputs string, observe func(*run) error) error {
+func (b *bench) measure(o output, flush float64, firstSections string, observe func(*run) error) error {
 	server, err := intake.Start(intake.Config{
 		Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true, Lenient: o.name == builtIn.name,
 	})
@@ -79,7 +79,7 @@ func (b *bench) measure(o output, flush float64, firstOutputs string, observe fu
 	defer server.Close()
 	r := &run{server: server}
 	r.Process, err = fluentbit.Start(fluentbit.Setup{
-		Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstOutputs + o.sections(server),
+		Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstSections + o.sections(server),
 	})
 	if err != nil {
 		return err
