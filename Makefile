@@ -1,13 +1,21 @@
 VERSION ?= $(shell sed -n 's/^\#\# \([0-9][0-9.]*\).*/\1/p' CHANGELOG.md | head -n 1)
-PLUGIN := build/out_datadog_logs.so
 GO_BUILD = CGO_ENABLED=1 go build -trimpath -buildmode=c-shared -ldflags '-s -w -X main.version=$(VERSION)'
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := go test -count=1 -parallel 8 -timeout 30m
 
-.PHONY: build demo test e2e bench soak lint clean
+DOCKER ?= docker
+IMAGE ?= fluent-bit-datadog-logs:$(VERSION)
+
+ZIG ?= zig
+GLIBC := 2.26
+ARCHIVE = fluent-bit-datadog-logs-$(VERSION)-linux
+zig_amd64 := x86_64
+zig_arm64 := aarch64
+
+.PHONY: build demo test e2e lint bench soak image dist clean
 
 build:
-	$(GO_BUILD) -o $(PLUGIN) ./plugin
+	$(GO_BUILD) -o build/out_datadog_logs.so ./plugin
 
 build/loader: test/loader/loader.c
 	mkdir -p build
@@ -24,16 +32,28 @@ test: build build/loader
 e2e: build build/loader
 	$(GO_TEST) ./test/e2e -strict $(ARGS)
 
-bench: build
-	go run ./test/cmd/bench $(ARGS)
-
-soak: build
-	go run ./test/cmd/soak $(ARGS)
-
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	golangci-lint run ./...
+
+bench soak: build
+	go run ./test/cmd/$@ $(ARGS)
+
+image:
+	$(DOCKER) build -f docker/Dockerfile -t $(IMAGE) $(ARGS) .
+
+dist: dist-amd64 dist-arm64
+	cd dist && sha256sum $(ARCHIVE)-*.tar.gz > SHA256SUMS
+
+dist-%:
+	mkdir -p dist build/$(ARCHIVE)-$*
+	GOOS=linux GOARCH=$* CC='$(ZIG) cc -target $(zig_$*)-linux-gnu.$(GLIBC)' $(GO_BUILD) -o build/$*/out_datadog_logs.so ./plugin
+	@needed=$$(readelf -V build/$*/out_datadog_logs.so | sed -n 's/.*GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1); \
+		echo "$* needs glibc $$needed"; \
+		test -n "$$needed" && printf '%s\n' "$$needed" $(GLIBC) | sort -V -C || { echo "the most allowed is $(GLIBC)"; exit 1; }
+	cp -R build/$*/out_datadog_logs.so docker/plugins.conf README.md CHANGELOG.md docs build/$(ARCHIVE)-$*/
+	tar -czf dist/$(ARCHIVE)-$*.tar.gz --owner=0 --group=0 -C build $(ARCHIVE)-$*
 
 clean:
 	rm -rf build dist

@@ -94,12 +94,11 @@ func (b *Batcher) countUndelivered(entries int) {
 }
 
 // survive runs work and reports a panic in it, which would otherwise end the host.
-func (b *Batcher) survive(work func()) (ok bool) {
+func (b *Batcher) survive(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			b.observer.Panicked(fmt.Errorf("%v\n%s", cause, debug.Stack()))
 		}
 	}()
 	work()
-	return true
 }

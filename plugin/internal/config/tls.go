@@ -38,7 +38,7 @@ func (r *reader) intakeTLS() *tls.Config {
 
 // trust reads whom to trust from the keys under a prefix.
 func (r *reader) trust(prefix string) *tls.Config {
-	config := &tls.Config{InsecureSkipVerify: !r.boolean(prefix+".verify", true)} //nolint:gosec // only where the user asks
+	config := &tls.Config{InsecureSkipVerify: !r.boolean(prefix+".verify", true)}
 	if verifyName := r.boolean(prefix+".verify_hostname", true); config.InsecureSkipVerify {
 		r.warn("%s.verify is off: whoever answers at that address is trusted", prefix)
 	} else if !verifyName {

@@ -178,6 +178,7 @@ func (e *Encoder) assemble() batcher.Entry {
 		cut = cut || f.cut
 	}
 	out[0] = '{'
-	e.entry = append(out, '}')
+	out = append(out, '}')
+	e.entry = out
 	return batcher.Entry{JSON: e.entry, Truncated: cut}
 }

@@ -30,7 +30,7 @@ var kubernetesTags = [...]tagRule{
 }
 
 func (e *Encoder) addKubernetesTags() {
-	_, pod := e.record.watch(kubernetesKey.name)
+	pod := e.record.watch(kubernetesKey.name)
 	var values [len(kubernetesTags)][]byte
 	for name, value := range pod.members() {
 		text := name.text()
@@ -43,7 +43,7 @@ func (e *Encoder) addKubernetesTags() {
 	for i, rule := range &kubernetesTags {
 		e.tags.addPair(rule.tag, values[i])
 	}
-	_, docker := e.record.watch(dockerKey.name)
+	docker := e.record.watch(dockerKey.name)
 	e.tags.addPair("container_id", docker.member("container_id").text())
 }
 

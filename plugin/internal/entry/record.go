@@ -112,8 +112,8 @@ func (r *record) setKey(f *field, key packed) error {
 		return err
 	}
 	f.key = append(f.key, key[:len(key)-len(rest)]...)
-	f.member = append(member, ':')
-	f.valueAt = len(f.member)
+	member = append(member, ':')
+	f.member, f.valueAt = member, len(member)
 	return nil
 }
 
@@ -143,14 +143,14 @@ func (r *record) find(name []byte) *field {
 	return nil
 }
 
-// watch is find for a caller whose result depends on the field's value.
-func (r *record) watch(name []byte) (*field, packed) {
+// watch returns a field's value, for a caller whose result depends on it.
+func (r *record) watch(name []byte) packed {
 	f := r.find(name)
 	if f == nil {
-		return nil, nil
+		return nil
 	}
 	f.watched = true
-	return f, f.value
+	return f.value
 }
 
 // forget lets go of the bytes that fields point into.

@@ -164,7 +164,7 @@ func (e *Encoder) render(template Template, clean func([]byte)) []byte {
 }
 
 func (e *Encoder) resolve(accessor *part) packed {
-	_, value := e.record.watch(accessor.root.name)
+	value := e.record.watch(accessor.root.name)
 	for _, next := range accessor.path {
 		if next.position < 0 {
 			value = value.member(next.name)

@@ -1,13 +1,13 @@
-/* What Go cannot do itself: switch stacks, call through pointers, and run
- * safely after a fork. */
+/* What Go cannot do itself: switch stacks, call through pointers, stay off the
+ * engine's thread, and run safely after a fork. */
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -21,6 +21,7 @@ WEAK void co_switch(void *context);
 WEAK int mk_event_add(void *loop, int fd, int type, uint32_t mask, void *event);
 WEAK int mk_event_del(void *loop, struct mk_event *event);
 WEAK volatile sig_atomic_t exit_signal;
+WEAK uint64_t cfl_time_now(void);
 WEAK void *cmt_counter_create(void *, char *, char *, char *, char *, int, char **);
 WEAK void *cmt_gauge_create(void *, char *, char *, char *, char *, int, char **);
 WEAK void *cmt_histogram_create(void *, char *, char *, char *, char *, void *, int, char **);
@@ -58,34 +59,102 @@ int host_mend_signals(void) {
     return failed;
 }
 
+/* Queues. The engine's thread never calls Go while flushes park: each such call
+ * keeps Go's scheduler polling for 10 ms, and a coroutine's stack is small. */
+
+/* push reports whether the queue was empty. */
+static int push(struct output *output, struct queue *queue, struct node *node) {
+    pthread_mutex_lock(&output->lock);
+    int was_empty = !queue->first;
+    node->next = NULL;
+    *(was_empty ? &queue->first : &queue->last->next) = node;
+    queue->last = node;
+    pthread_mutex_unlock(&output->lock);
+    return was_empty;
+}
+
+static void *pop(struct output *output, struct queue *queue) {
+    pthread_mutex_lock(&output->lock);
+    struct node *node = queue->first;
+    if (node) queue->first = node->next;
+    pthread_mutex_unlock(&output->lock);
+    return node;
+}
+
+/* Logs and metrics. They wait for a thread of the host, as a line from any
+ * other misses Log_File, and the metrics have no lock in older versions. */
+
+struct notice {
+    struct node node;
+    enum notice_kind kind;
+    void *metric;
+    double value; /* for a line, its level */
+    char text[];  /* the line, or the value of a label */
+};
+
+void host_notify(struct output *output, enum notice_kind kind, void *metric, double value, const char *text) {
+    struct notice *notice = malloc(sizeof *notice + strlen(text) + 1);
+    if (!notice) return;
+    notice->kind = kind, notice->metric = metric, notice->value = value;
+    strcpy(notice->text, text);
+    push(output, &output->notices, &notice->node);
+}
+
+void host_publish(struct output *output) {
+    pthread_mutex_lock(&output->publishing);
+    for (struct notice *notice; (notice = pop(output, &output->notices)); free(notice)) {
+        enum notice_kind kind = notice->kind;
+        if (kind == LOG_LINE) {
+            output->api->log_print((int)notice->value, NULL, 0, "[output:datadog_logs:%s] %s", output->name, notice->text);
+            continue;
+        }
+        char *labels[] = {output->name, notice->text};
+        (kind == HISTOGRAM ? cmt_histogram_observe : kind == GAUGE ? cmt_gauge_add : cmt_counter_add)(
+            notice->metric, cfl_time_now(), notice->value, *notice->text ? 2 : 1, labels);
+    }
+    pthread_mutex_unlock(&output->publishing);
+}
+
+int host_logs_at(struct proxy_api *api, void *instance, int level) { return api->output_log_check(instance, level); }
+
+void *host_new_metric(struct proxy_api *api, void *instance, enum notice_kind kind, char *name,
+                      char *help, char *label, double *bounds, size_t bound_count) {
+    void *registry = api->output_get_cmt_instance(instance);
+    char *labels[] = {"name", label};
+    int count = *label ? 2 : 1;
+    if (kind == HISTOGRAM) {
+        void *buckets = cmt_histogram_buckets_create_size(bounds, bound_count);
+        return cmt_histogram_create(registry, "fluentbit", "datadog_logs", name, help, buckets, count, labels);
+    }
+    return (kind == GAUGE ? cmt_gauge_create : cmt_counter_create)(registry, "fluentbit", "datadog_logs", name,
+                                                                   help, count, labels);
+}
+
 /* Parking */
 
 void host_wake(struct output *output) { eventfd_write(output->event.fd, 1); }
 
-void host_enqueue(struct flush_queue *queue, struct flush *flush) {
-    flush->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = flush;
-    queue->last = flush;
+struct flush *host_next_arrival(struct output *output) { return pop(output, &output->arrived); }
+
+void host_settle(struct output *output, struct flush *flush, int result) {
+    flush->result = result;
+    if (push(output, &output->settled, &flush->node)) host_wake(output);
 }
 
-/* Go is called from here, on the thread's own stack and for many flushes at
- * once. It has returned before any stack is switched. */
 static int on_wake(void *event) {
     struct output *output = event;
     eventfd_t count;
     eventfd_read(output->event.fd, &count);
-    datadogLogsExchange(output);
-
     int unread = 0;
-    if (output->settled.first) ioctl(output->results_fd, FIONREAD, &unread);
-    for (unread /= RESULT_SIZE; output->settled.first && unread < MOST_UNREAD_RESULTS; unread++) {
-        struct flush *flush = output->settled.first;
-        output->settled.first = flush->next;
+    ioctl(output->results_fd, FIONREAD, &unread);
+    struct flush *flush;
+    for (unread /= RESULT_SIZE; unread < MOST_UNREAD_RESULTS && (flush = pop(output, &output->settled)); unread++) {
         flb_coro_set(flush->coroutine);
         flush->callee[-1] = co_active();
         co_switch(*flush->callee);
     }
-    if (output->settled.first) host_wake(output);
+    if (unread >= MOST_UNREAD_RESULTS) host_wake(output);
+    host_publish(output);
     return 0;
 }
 
@@ -148,7 +217,7 @@ int FLBPluginInit(struct proxy_plugin *plugin) {
                                   "leave out -d, and let a service manager run Fluent Bit in the background";
     if (!forked) return datadogLogsStart(plugin);
     dprintf(first_stderr, "%s\n", refusal);
-    host_log(plugin->api, LOG_ERROR, refusal);
+    plugin->api->log_print(LOG_ERROR, NULL, 0, "%s", refusal);
     return FLB_ERROR;
 }
 
@@ -160,8 +229,7 @@ int FLBPluginFlushCtx(struct output *output, const void *data, int size, const c
     }
     if (!flush.callee) return datadogLogsFlushBlocking(output, &flush);
 
-    if (!output->arrived.first) host_wake(output);
-    host_enqueue(&output->arrived, &flush);
+    if (push(output, &output->arrived, &flush.node)) eventfd_write(output->arrival_fd, 1);
     co_switch(flush.callee[-1]);
     return flush.result;
 }
@@ -175,30 +243,4 @@ int FLBPluginExitCtx(struct output *output) {
 void FLBPluginUnregister(struct proxy_definition *definition) {
     free(definition->name);
     free(definition->description);
-}
-
-/* Logs and metrics */
-
-int host_logs_at(struct proxy_api *api, void *instance, int level) { return api->output_log_check(instance, level); }
-
-void host_log(struct proxy_api *api, int level, const char *line) { api->log_print(level, NULL, 0, "%s", line); }
-
-void *host_new_metric(struct proxy_api *api, void *instance, enum metric_kind kind, char *name,
-                      char *help, char *label, double *bounds, size_t bound_count) {
-    void *registry = api->output_get_cmt_instance(instance);
-    char *labels[] = {"name", label};
-    int count = *label ? 2 : 1;
-    if (kind == HISTOGRAM) {
-        void *buckets = cmt_histogram_buckets_create_size(bounds, bound_count);
-        return cmt_histogram_create(registry, "fluentbit", "datadog_logs", name, help, buckets, count, labels);
-    }
-    return (kind == GAUGE ? cmt_gauge_create : cmt_counter_create)(registry, "fluentbit", "datadog_logs", name,
-                                                                   help, count, labels);
-}
-
-void host_record(void *metric, enum metric_kind kind, uint64_t time, double value, char *instance_name,
-                 char *label_value) {
-    char *labels[] = {instance_name, label_value};
-    (kind == HISTOGRAM ? cmt_histogram_observe : kind == GAUGE ? cmt_gauge_add : cmt_counter_add)(
-        metric, time, value, *label_value ? 2 : 1, labels);
 }

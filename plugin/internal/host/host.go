@@ -36,7 +36,7 @@ type Output interface {
 	Hurry()
 	// Abandon ends every flush at once, those still to come too.
 	Abandon()
-	// Close follows Abandon, and is the last call.
+	// Close follows Abandon. Nothing may use the Instance once it has returned.
 	Close()
 }
 
@@ -47,13 +47,11 @@ type Instance struct {
 
 	c      *C.struct_output
 	plugin *C.struct_proxy_plugin // valid during the start only: all instances share it
-	api    *C.struct_proxy_api
-	native unsafe.Pointer // struct flb_output_instance
-	core   *core          // nil if its layout could not be found
-	name   string
+	native unsafe.Pointer         // struct flb_output_instance
+	core   *core                  // nil if its layout could not be found
 	output Output
 
-	mailbox  mailbox
+	parking  *parking // nil where flushes block
 	upkeep   upkeep
 	fallback fallback
 }
@@ -72,25 +70,24 @@ func Register(definition unsafe.Pointer, name, description string, startOutput f
 
 //export datadogLogsStart
 func datadogLogsStart(plugin *C.struct_proxy_plugin) C.int {
-	C.host_mend_signals()
+	mendSignals()
 	in := &Instance{
 		c:      (*C.struct_output)(C.calloc(1, C.sizeof_struct_output)),
 		plugin: plugin,
-		api:    plugin.api,
 		native: plugin.instance,
-		name:   C.GoString(plugin.name),
 	}
+	name := plugin.name
+	if exports("flb_output_name") {
+		name = C.flb_output_name(in.native)
+	}
+	in.c.api, in.c.name = plugin.api, name
 	in.c.handle = C.uintptr_t(cgo.NewHandle(in))
-	in.mailbox.posted = make(chan struct{}, 1)
+	in.fallback.noticed = make(chan struct{}, 1)
 	in.Log = slog.New(&logHandler{instance: in, level: in.logLevel()})
 
 	err := errors.New("the plugin failed to start")
 	in.survive(func() {
-		if exports("flb_output_name") {
-			in.name = C.GoString(C.flb_output_name(in.native))
-		}
 		in.core = findCore(plugin)
-		in.startUpkeep()
 		in.output, err = start(in)
 	})
 	if err != nil {
@@ -100,7 +97,11 @@ func datadogLogsStart(plugin *C.struct_proxy_plugin) C.int {
 		in.free()
 		return output.FLB_ERROR
 	}
-	in.publish()
+	in.startUpkeep()
+	if in.parking != nil {
+		go in.receive()
+	}
+	C.host_publish(in.c)
 	// fluent-bit-go's contexts cannot be read from C, nor ever be freed.
 	*plugin.context = unsafe.Pointer(in.c)
 	return output.FLB_OK
@@ -110,8 +111,8 @@ func datadogLogsStart(plugin *C.struct_proxy_plugin) C.int {
 func datadogLogsStop(c *C.struct_output) {
 	in := instanceOf(c)
 	in.survive(func() {
-		// Flushes that arrived in the last instant are counted with the rest.
-		in.submitArrived()
+		in.upkeep.stop()
+		in.stopReceiving()
 		in.output.Abandon()
 		in.output.Close()
 	})
@@ -119,15 +120,27 @@ func datadogLogsStop(c *C.struct_output) {
 }
 
 func (in *Instance) free() {
-	in.upkeep.stop()
-	in.publish()
-	in.mailbox.close()
-	C.host_stop_parking(in.c)
+	C.host_publish(in.c)
+	if in.parking != nil {
+		_ = in.parking.arrivals.Close()
+		C.host_stop_parking(in.c)
+	}
 	cgo.Handle(in.c.handle).Delete()
 	C.free(unsafe.Pointer(in.c))
 }
 
 func instanceOf(c *C.struct_output) *Instance { return cgo.Handle(c.handle).Value().(*Instance) }
+
+// wake has a thread of the host publish what is waiting.
+func (in *Instance) wake() {
+	if in.parking != nil {
+		C.host_wake(in.c)
+	}
+	select {
+	case in.fallback.noticed <- struct{}{}:
+	default:
+	}
+}
 
 // survive keeps a panic from crossing into the host.
 func (in *Instance) survive(work func()) (ok bool) {

@@ -1,6 +1,7 @@
 #ifndef DATADOG_LOGS_HOST_H
 #define DATADOG_LOGS_HOST_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -61,30 +62,42 @@ WEAK void flb_sds_destroy(char *text);
 
 /* The plugin's own. */
 
+/* A node begins each thing that passes between a goroutine and a thread of the host. */
+struct node {
+    struct node *next;
+};
+
+struct queue {
+    struct node *first, *last;
+};
+
 /* A flush lives on the stack of its parked coroutine. */
 struct flush {
+    struct node node;
     const void *data;
     int size;
     const char *tag;
     int result;
     void **coroutine, **callee;
-    struct flush *next;
 };
 
-struct flush_queue {
-    struct flush *first, *last;
-};
+enum notice_kind { LOG_LINE, COUNTER, GAUGE, HISTOGRAM };
 
 struct output {
     struct mk_event event; /* first, as the handler is given its address */
     char event_growth[64]; /* in case a later mk_event is longer */
     uintptr_t handle;      /* of the Go side */
-    void *loop;            /* NULL unless flushes park */
-    int results_fd;        /* the pipe by which flushes report to the engine */
-    struct flush_queue arrived, settled;
-};
+    struct proxy_api *api;
+    char *name;
 
-enum metric_kind { COUNTER, GAUGE, HISTOGRAM };
+    void *loop;     /* NULL unless flushes park */
+    int results_fd; /* the pipe by which flushes report to the engine */
+    int arrival_fd; /* wakes the Go side */
+
+    pthread_mutex_t lock; /* guards the queues */
+    struct queue arrived, settled, notices;
+    pthread_mutex_t publishing; /* keeps the order where several workers publish */
+};
 
 int host_exports(const char *symbol);
 int host_is_exiting(void);
@@ -93,14 +106,13 @@ int host_mend_signals(void);
 int host_start_parking(struct output *output, void *instance);
 void host_stop_parking(struct output *output);
 void host_wake(struct output *output);
-void host_enqueue(struct flush_queue *queue, struct flush *flush);
+struct flush *host_next_arrival(struct output *output);
+void host_settle(struct output *output, struct flush *flush, int result);
 
 int host_logs_at(struct proxy_api *api, void *instance, int level);
-void host_log(struct proxy_api *api, int level, const char *line);
-
-void *host_new_metric(struct proxy_api *api, void *instance, enum metric_kind kind, char *name,
+void *host_new_metric(struct proxy_api *api, void *instance, enum notice_kind kind, char *name,
                       char *help, char *label, double *bounds, size_t bound_count);
-void host_record(void *metric, enum metric_kind kind, uint64_t time, double value, char *instance_name,
-                 char *label_value);
+void host_notify(struct output *output, enum notice_kind kind, void *metric, double value, const char *text);
+void host_publish(struct output *output);
 
 #endif

@@ -17,7 +17,7 @@ var logLevels = []slog.Level{slog.LevelError, slog.LevelWarn, slog.LevelInfo, sl
 
 func (in *Instance) logLevel() slog.Level {
 	for i, level := range slices.Backward(logLevels) {
-		if C.host_logs_at(in.api, in.native, C.int(i+1)) != 0 {
+		if C.host_logs_at(in.c.api, in.native, C.int(i+1)) != 0 {
 			return level
 		}
 	}
@@ -42,7 +42,7 @@ func (h *logHandler) WithGroup(string) slog.Handler { return h }
 
 func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 	in := h.instance
-	line := fmt.Sprintf("[output:datadog_logs:%s] %s", in.name, record.Message)
+	line := record.Message
 	record.AddAttrs(h.attrs...)
 	for attr := range record.Attrs {
 		// Quoting keeps a tag or an error from forging a line.
@@ -52,7 +52,7 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 		}
 		line += fmt.Sprintf(format, attr.Key, attr.Value)
 	}
-	level := C.int(slices.Index(logLevels, record.Level) + 1)
-	in.mailbox.post(func() { C.host_log(in.api, level, cString(line)) })
+	C.host_notify(in.c, C.LOG_LINE, nil, C.double(slices.Index(logLevels, record.Level)+1), cString(line))
+	in.wake()
 	return nil
 }

@@ -3,16 +3,13 @@ package host
 // #include "host.h"
 import "C"
 
-import (
-	"time"
-	"unsafe"
-)
+import "unsafe"
 
 // A Metric appears in Fluent Bit's own endpoint as fluentbit_datadog_logs_<name>,
 // labelled with the instance's name or alias. Fluent Bit frees it with the instance.
 type Metric struct {
 	instance *Instance
-	kind     C.enum_metric_kind
+	kind     C.enum_notice_kind
 	native   unsafe.Pointer // nil in a host without metrics
 }
 
@@ -31,12 +28,12 @@ func (in *Instance) Histogram(name, help string, bounds ...float64) *Metric {
 	return in.newMetric(C.HISTOGRAM, name, help, "", bounds)
 }
 
-func (in *Instance) newMetric(kind C.enum_metric_kind, name, help, label string, bounds []float64) *Metric {
+func (in *Instance) newMetric(kind C.enum_notice_kind, name, help, label string, bounds []float64) *Metric {
 	m := &Metric{instance: in, kind: kind}
 	// A host built without metrics leaves this entry of its API unset.
 	if exports("flb_output_get_cmt_instance", "cmt_counter_create", "cmt_counter_add", "cmt_gauge_create", "cmt_gauge_add",
-		"cmt_histogram_create", "cmt_histogram_buckets_create_size", "cmt_histogram_observe") {
-		m.native = C.host_new_metric(in.api, in.native, kind, cString(name), cString(help), cString(label),
+		"cmt_histogram_create", "cmt_histogram_buckets_create_size", "cmt_histogram_observe", "cfl_time_now") {
+		m.native = C.host_new_metric(in.c.api, in.native, kind, cString(name), cString(help), cString(label),
 			(*C.double)(unsafe.SliceData(bounds)), C.size_t(len(bounds)))
 	}
 	return m
@@ -47,10 +44,7 @@ func (m *Metric) Add(value float64) { m.AddLabelled("", value) }
 
 // AddLabelled is Add for a counter that has a label.
 func (m *Metric) AddLabelled(label string, value float64) {
-	if m.native == nil {
-		return
+	if m.native != nil {
+		C.host_notify(m.instance.c, m.kind, m.native, C.double(value), cString(label))
 	}
-	m.instance.mailbox.leave(func() {
-		C.host_record(m.native, m.kind, C.uint64_t(time.Now().UnixNano()), C.double(value), cString(m.instance.name), cString(label))
-	})
 }

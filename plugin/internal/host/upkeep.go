@@ -10,30 +10,35 @@ import (
 )
 
 const (
-	upkeepInterval = 250 * time.Millisecond
+	upkeepInterval = 500 * time.Millisecond
 	defaultGrace   = 5 * time.Second
 )
 
-// upkeep wakes the host now and then while flushes are open, to publish metrics
-// and to look for what Fluent Bit does not announce: an exit, or new signal handlers.
+// upkeep runs now and then while flushes are open. It has metrics published, and
+// looks for what Fluent Bit does not announce: an exit, or new signal handlers.
 type upkeep struct {
-	open  atomic.Int64
-	timer *time.Timer
-	grace time.Duration // as configured; negative for no limit
+	overdue atomic.Bool // the process has been exiting for its whole grace period
 
 	mu        sync.Mutex
-	tendedAt  time.Time
+	timer     *time.Timer
+	open      int
+	stopped   bool
+	grace     time.Duration // as configured; negative for no limit
 	exitingAt time.Time
+}
+
+// mending guards the handlers that host_mend_signals has saved.
+var mending sync.Mutex
+
+func mendSignals() {
+	mending.Lock()
+	defer mending.Unlock()
+	C.host_mend_signals()
 }
 
 func (in *Instance) startUpkeep() {
 	u := &in.upkeep
-	u.timer = time.AfterFunc(time.Hour, func() {
-		if u.open.Load() > 0 {
-			in.mailbox.wake()
-			u.timer.Reset(upkeepInterval)
-		}
-	})
+	u.timer = time.AfterFunc(time.Hour, func() { in.survive(in.tick) })
 	u.timer.Stop()
 	u.grace = defaultGrace
 	if in.core == nil {
@@ -46,37 +51,56 @@ func (in *Instance) startUpkeep() {
 	}
 }
 
-func (u *upkeep) flushBegan() {
-	if u.open.Add(1) == 1 {
-		u.timer.Reset(upkeepInterval)
+func (in *Instance) flushBegan() {
+	u := &in.upkeep
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.open++; u.open == 1 && !u.stopped {
+		in.tend()
 	}
 }
 
-func (u *upkeep) flushEnded() { u.open.Add(-1) }
-
-func (u *upkeep) stop() {
-	if u.timer != nil {
+func (u *upkeep) flushEnded() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.open--; u.open == 0 {
 		u.timer.Stop()
 	}
 }
 
-// tend reports whether the process has been exiting for its whole grace period.
-func (in *Instance) tend() (overdue bool) {
-	u, now := &in.upkeep, time.Now()
+func (u *upkeep) stop() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if now.Sub(u.tendedAt) >= upkeepInterval/2 {
-		u.tendedAt = now
-		C.host_mend_signals()
-		if u.exitingAt.IsZero() && C.host_is_exiting() != 0 {
-			u.exitingAt = now
-			in.output.Hurry()
+	u.stopped = true
+	u.timer.Stop()
+}
+
+func (in *Instance) tick() {
+	u := &in.upkeep
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.open > 0 && !u.stopped {
+		in.tend()
+		in.wake()
+	}
+}
+
+func (in *Instance) tend() {
+	u := &in.upkeep
+	u.timer.Reset(upkeepInterval)
+	mendSignals()
+	if C.host_is_exiting() == 0 {
+		return
+	}
+	if u.exitingAt.IsZero() {
+		u.exitingAt = time.Now()
+		in.output.Hurry()
+	}
+	if u.grace >= 0 && time.Since(u.exitingAt) >= u.grace {
+		u.overdue.Store(true)
+		if in.core != nil {
+			// A hot reload waits without limit, and ignores SIGTERM meanwhile.
+			in.core.endGrace()
 		}
 	}
-	overdue = !u.exitingAt.IsZero() && u.grace >= 0 && now.Sub(u.exitingAt) >= u.grace
-	if overdue && in.core != nil {
-		// A hot reload waits without limit, and ignores SIGTERM meanwhile.
-		in.core.endGrace()
-	}
-	return overdue
 }

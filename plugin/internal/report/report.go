@@ -117,6 +117,7 @@ func (r *Reporter) note(message string, occurrence problem) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if p.unlogged == 0 {
+			// After Close the count is 0 too, so nothing more is logged.
 			delete(r.problems, message)
 			return
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -70,11 +71,21 @@ func (b *bench) spend(l load, o output) (spent time.Duration, requests []*intake
 		if err != nil {
 			return err
 		}
-		if err := r.deliver(l.measured, l.rate); err != nil {
+		if err := r.feed(l.measured, l.rate); err != nil {
 			return err
+		}
+		// A scrape costs CPU, so delivery is confirmed only after the reading.
+		time.Sleep(time.Duration(l.flush*1e9) + 4*roundTrip)
+		for quiet := false; !quiet; {
+			seen := r.server.Stats().Requests
+			time.Sleep(2 * roundTrip)
+			quiet = r.server.Stats().Requests == seen
 		}
 		after, err := r.Usage()
 		spent, requests = after.CPU-before.CPU, r.server.Accepted()[warmUpRequests:]
+		if delivered := r.awaitDelivery(); delivered != nil || len(r.server.Accepted()) != warmUpRequests+len(requests) {
+			return errors.Join(delivered, errors.New("requests went on after the reading"))
+		}
 		return err
 	})
 	return spent, requests, err

@@ -35,7 +35,7 @@ var featureGroups = []struct {
 		{"zstd", ours.with("compress zstd")},
 		{"no compression", ours.with("compress none")},
 		{"ten instances", output{name: ours.name, instances: 10}},
-		{"blocking, 32 workers", ours.with("flush_mode block\nworkers 32")},
+		{"blocking, 128 workers", ours.with("flush_mode block\nworkers 128")},
 	}},
 	{sample: records.FireLens, features: []feature{{"provider ecs", ours.with("provider ecs")}}},
 	{sample: records.OTLP, group: resource, features: []feature{{"OTLP", ours}}},
@@ -59,7 +59,7 @@ func (b *bench) features() error {
 			continue
 		}
 		size := len(group.sample(0))
-		small := shape{warmUp: 200, measured: 600, each: 1, tags: 200, rate: 200, flush: 1, group: group.group}
+		small := shape{warmUp: 500, measured: 1500, each: 1, tags: 1000, rate: 500, flush: 1, group: group.group}
 		if size > 1e6 {
 			small.warmUp, small.measured, small.rate = 10, 30, 10
 		}

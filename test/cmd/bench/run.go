@@ -124,8 +124,8 @@ func (r *run) deliver(messages []message, rate int) error {
 
 func (r *run) awaitDelivery() error {
 	return r.Await(5*time.Minute, func() bool {
-		// Each scrape costs the process a little CPU.
-		time.Sleep(250 * time.Millisecond)
+		// Each scrape takes a little CPU from the process.
+		time.Sleep(100 * time.Millisecond)
 		metrics := r.Metrics()
 		return len(metrics) > 0 && int(metrics.Sum("fluentbit_output_proc_records_total", "measured")) >= r.sent
 	})

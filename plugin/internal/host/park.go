@@ -1,0 +1,74 @@
+package host
+
+// #include "host.h"
+import "C"
+
+import (
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/fluent/fluent-bit-go/output"
+	"golang.org/x/sys/unix"
+)
+
+type parking struct {
+	arrivals *os.File // an eventfd that the engine signals
+	stopped  chan struct{}
+}
+
+// Park makes flushes park, and reports whether this Fluent Bit allows it. It may
+// be called during the start only.
+func (in *Instance) Park() bool {
+	if in.core == nil ||
+		!exports("flb_coro_get", "flb_coro_set", "co_active", "co_switch", "flb_engine_evl_get", "mk_event_add", "mk_event_del") {
+		return false
+	}
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		return false
+	}
+	if C.host_start_parking(in.c, in.native) == 0 {
+		_ = unix.Close(fd)
+		return false
+	}
+	in.c.arrival_fd = C.int(fd)
+	in.parking = &parking{arrivals: os.NewFile(uintptr(fd), "arrivals"), stopped: make(chan struct{})}
+	// Workers would add nothing, and the host leaks them at a reload and waits
+	// for their parked flushes for ever at an exit.
+	*in.core.workers = 0
+	return true
+}
+
+// receive submits each flush that has parked. After the stop it submits those
+// of the last instant too, so that they are counted as undelivered.
+func (in *Instance) receive() {
+	defer close(in.parking.stopped)
+	var count [8]byte
+	for err := error(nil); err == nil; {
+		_, err = in.parking.arrivals.Read(count[:])
+		for flush := C.host_next_arrival(in.c); flush != nil; flush = C.host_next_arrival(in.c) {
+			parked := flush
+			in.submit(parked, time.Time{}, func(code int) { C.host_settle(in.c, parked, C.int(code)) })
+		}
+	}
+}
+
+func (in *Instance) stopReceiving() {
+	if in.parking != nil {
+		_ = in.parking.arrivals.SetReadDeadline(time.Now())
+		<-in.parking.stopped
+	}
+}
+
+func (in *Instance) submit(flush *C.struct_flush, expires time.Time, done func(code int)) {
+	in.flushBegan()
+	finish := func(code int) {
+		in.upkeep.flushEnded()
+		done(code)
+	}
+	data := unsafe.Slice((*byte)(flush.data), flush.size)
+	if !in.survive(func() { in.output.Flush(data, C.GoString(flush.tag), expires, finish) }) {
+		finish(output.FLB_RETRY)
+	}
+}
