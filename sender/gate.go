@@ -16,6 +16,13 @@ const (
 
 	// longestProbeGap keeps a probe that hangs from hiding a recovery.
 	longestProbeGap = 10 * time.Second
+
+	// leastWindow keeps one request that hangs from stopping all others.
+	leastWindow = 4
+
+	// A request hangs, and is no load on the intake, once one that began this
+	// much later has been accepted. It then takes no place in the window.
+	overtakenAfter = time.Second
 )
 
 // A gate decides when a request may start. Its window halves once for each
@@ -25,7 +32,8 @@ type gate struct {
 	mu       sync.Mutex
 	ceiling  int
 	window   int
-	flying   int
+	flying   []time.Time // when each request began, the oldest first
+	hung     time.Time   // those that began before this were overtaken
 	round    int
 	failures int // in a row
 	waiting  []*waiter
@@ -42,6 +50,7 @@ type waiter struct {
 }
 
 type pass struct {
+	began   time.Time
 	round   int
 	isProbe bool
 }
@@ -85,7 +94,7 @@ func (g *gate) enter(ctx context.Context, size int) (pass, error) {
 	if i := slices.Index(g.waiting, w); i >= 0 {
 		g.waiting = slices.Delete(g.waiting, i, i+1)
 	} else {
-		g.flying-- // admitted in the same instant
+		g.land(<-w.admitted) // admitted in the same instant
 		g.admit()
 	}
 	return pass{}, ctx.Err()
@@ -95,12 +104,11 @@ func (g *gate) enter(ctx context.Context, size int) (pass, error) {
 func (g *gate) leave(p pass, verdict Verdict) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.flying--
+	g.land(p)
 	if verdict == Accepted {
 		g.failures = 0
-		if p.isProbe {
-			// Earlier probes may hang on, and must not fill the window.
-			g.window = max(g.window, g.flying+1)
+		if hung := p.began.Add(-overtakenAfter); hung.After(g.hung) {
+			g.hung = hung
 		}
 		g.window = min(g.window+1, g.ceiling)
 	} else {
@@ -110,10 +118,15 @@ func (g *gate) leave(p pass, verdict Verdict) bool {
 	return g.failures >= downAfter
 }
 
+func (g *gate) land(p pass) {
+	at := slices.IndexFunc(g.flying, p.began.Equal)
+	g.flying = slices.Delete(g.flying, at, at+1)
+}
+
 func (g *gate) fail(p pass, verdict Verdict) {
 	if verdict == noVerdict && p.round == g.round {
 		g.round++
-		g.window = max(g.window/2, 1)
+		g.window = max(g.window/2, leastWindow)
 	}
 	// Requests that were already flying say nothing new, and lengthen no pause.
 	if g.failures++; g.failures == downAfter {
@@ -127,7 +140,8 @@ func (g *gate) fail(p pass, verdict Verdict) {
 }
 
 func (g *gate) admit() {
-	for len(g.waiting) > 0 && g.flying < g.ceiling {
+	for len(g.waiting) > 0 && len(g.flying) < g.ceiling {
+		overtaken, _ := slices.BinarySearchFunc(g.flying, g.hung, time.Time.Compare)
 		next, down := 0, g.failures >= downAfter
 		if down {
 			if wait := time.Until(g.probeAt); wait > 0 {
@@ -136,11 +150,12 @@ func (g *gate) admit() {
 			}
 			g.probeAt = time.Now().Add(longestProbeGap)
 			next = g.chooseProbe()
-		} else if g.flying >= g.window {
+		} else if len(g.flying)-overtaken >= g.window {
 			return
 		}
-		g.flying++
-		g.waiting[next].admitted <- pass{round: g.round, isProbe: down}
+		p := pass{began: time.Now(), round: g.round, isProbe: down}
+		g.flying = append(g.flying, p.began)
+		g.waiting[next].admitted <- p
 		g.waiting = slices.Delete(g.waiting, next, next+1)
 	}
 }

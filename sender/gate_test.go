@@ -40,12 +40,17 @@ func (s *scriptedIntake) RoundTrip(request *http.Request) (*http.Response, error
 	}
 }
 
-// run sends batches side by side until all are accepted, and returns how long that took.
-func (s *scriptedIntake) run(t *testing.T, batches int) time.Duration {
+func (s *scriptedIntake) sender(t *testing.T) *Sender {
 	t.Helper()
 	sender, _ := senderTo(t, "scripted://intake")
 	sender.transport.RegisterProtocol("scripted", s)
-	began := time.Now()
+	return sender
+}
+
+// run sends batches side by side until all are accepted, and returns how long that took.
+func (s *scriptedIntake) run(t *testing.T, batches int) time.Duration {
+	t.Helper()
+	sender, began := s.sender(t), time.Now()
 	var sending sync.WaitGroup
 	for range batches {
 		sending.Go(func() { deliver(t, sender) })
@@ -114,6 +119,33 @@ func TestScatteredFailuresKeepTheWindowOpen(t *testing.T) {
 		if took := server.starts[2000].Sub(server.starts[0]); took > 60*roundTrip {
 			t.Errorf("2,000 requests took %d round trips", took/roundTrip)
 		}
+	})
+}
+
+func TestRequestsThatHangHoldUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		count := 0
+		server := &scriptedIntake{reply: func(int) (int, time.Duration) {
+			switch count++; {
+			case count%20 == 0:
+				return 0, time.Hour
+			case count%3 == 0:
+				return http.StatusInternalServerError, roundTrip
+			}
+			return http.StatusAccepted, roundTrip
+		}}
+		sender := server.sender(t)
+		var sending sync.WaitGroup
+		for range 600 {
+			sending.Go(func() { deliver(t, sender) })
+			time.Sleep(100 * time.Millisecond)
+		}
+		sender.gate.mu.Lock()
+		if waiting := len(sender.gate.waiting); waiting > 10 {
+			t.Errorf("%d batches wait for their turn", waiting)
+		}
+		sender.gate.mu.Unlock()
+		sending.Wait()
 	})
 }
 

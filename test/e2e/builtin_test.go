@@ -39,6 +39,10 @@ func TestEntriesEqualTheBuiltInOutputs(t *testing.T) {
 			Retry_Limit 5`,
 	} {
 		t.Run(name, func(t *testing.T) {
+			if !hostAtLeast(t, "4") {
+				// With this key, the built-in output of 3.2 sends JSON of the wrong shape.
+				lines = strings.Replace(lines, "dd_hostname node-1", "", 1)
+			}
 			authority := intake.NewAuthority()
 			trust := "TLS on\ntls.ca_file " + writeFile(t, t.TempDir(), "ca.pem", authority.PEM)
 			config := intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()}

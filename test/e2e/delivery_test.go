@@ -259,7 +259,7 @@ func TestFullFilesystemBufferSparesParkedChunks(t *testing.T) {
 	}))
 	const messages, each = 20, 5000
 	for i := range messages {
-		h.send("app", rec.Numbered(i*each, each))
+		h.send("app."+strconv.Itoa(i), rec.Numbered(i*each, each))
 		time.Sleep(300 * time.Millisecond)
 	}
 	server.SetFault(nil)

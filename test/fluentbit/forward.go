@@ -23,7 +23,9 @@ func (p *Process) Connect() (*Forwarder, error) {
 }
 
 // Send hands packed records over as one message, so that they land in one chunk.
-func (f *Forwarder) Send(tag string, chunk []byte) error { return f.send(tag, chunk, nil) }
+func (f *Forwarder) Send(tag string, chunk []byte) error {
+	return f.send(tag, chunk, msgp.AppendMapHeader(nil, 0))
+}
 
 // SendAndWait is Send, and returns once Fluent Bit has stored this and each earlier message.
 func (f *Forwarder) SendAndWait(tag string, chunk []byte) error {
@@ -34,9 +36,9 @@ func (f *Forwarder) SendAndWait(tag string, chunk []byte) error {
 	return err
 }
 
+// send always has options, as Fluent Bit 3.2 reads them even where there are none.
 func (f *Forwarder) send(tag string, chunk, options []byte) error {
-	head := msgp.AppendArrayHeader(nil, 2+uint32(min(len(options), 1)))
-	head = msgp.AppendBytesHeader(msgp.AppendString(head, tag), uint32(len(chunk)))
+	head := msgp.AppendBytesHeader(msgp.AppendString(msgp.AppendArrayHeader(nil, 3), tag), uint32(len(chunk)))
 	if err := f.conn.SetDeadline(time.Now().Add(2 * time.Minute)); err != nil {
 		return err
 	}

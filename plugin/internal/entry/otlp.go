@@ -56,6 +56,11 @@ func (o *otlpReader) addFields(r *record, head *event) error {
 		case "severity_number":
 			n, _ := value.number()
 			severity = int64(n)
+		case "timestamp":
+			// Up to 4.2, the input garbles the fraction of the event's second.
+			if nanos, _, err := msgp.ReadInt64Bytes(value); err == nil && nanos/1e9 == head.seconds {
+				head.nanos = nanos % 1e9
+			}
 		case "trace_id":
 			traceID = value.text()
 		case "span_id":
