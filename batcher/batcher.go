@@ -26,7 +26,7 @@ const MinEntryBytes = 1024
 // Config sets how long a Batcher waits, and for how much.
 type Config struct {
 	Wait         time.Duration // for more entries, from a batch's first
-	MaxBatches   int           // made and not yet settled
+	MaxBatches   int           // made, and neither settled nor refused
 	RetryTimeout time.Duration // after which a batch is dropped; 0 for never
 	Budget       *Budget
 
@@ -39,7 +39,6 @@ type Sender interface {
 	Pack(json []byte, entries int) sender.Payload
 	Unpack(sender.Payload) ([]byte, error)
 	Send(context.Context, sender.Payload) (sender.Answer, error)
-	Down() bool
 }
 
 // An Observer is told, from many goroutines, of what did not go out as it came in.
@@ -63,12 +62,13 @@ type Batcher struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu           sync.Mutex // guards what follows, and the counts in each chunk
-	queue        []*chunk
-	closed       bool
-	undelivered  int
-	sizeLimit    int       // below MaxBatchBytes after a 413
-	lastAccepted time.Time // when the newest accepted request began
+	mu              sync.Mutex // guards what follows, and the counts in each chunk
+	queue           []*chunk
+	closed          bool
+	undelivered     int
+	sizeLimit       int        // below MaxBatchBytes after a 413
+	accepted        acceptance // of the newest request
+	smallestRefused time.Time  // when an entry too short to be shortened last drew a 413
 }
 
 // New starts a Batcher, which runs until Close.

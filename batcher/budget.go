@@ -92,8 +92,8 @@ func (s *share) take(wanted int) int {
 // compress a little worse than their whole.
 func (s *share) adjust(bytes int) { s.change(bytes, 0) }
 
-// release ends a batch that holds the given bytes.
-func (s *share) release(bytes int) { s.change(-bytes, -1) }
+// endBatch makes room for another batch. The bytes are given back by adjust.
+func (s *share) endBatch() { s.change(0, -1) }
 
 func (s *share) change(bytes, batches int) {
 	s.budget.mu.Lock()

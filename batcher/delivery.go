@@ -17,6 +17,8 @@ type delivery struct {
 	*Batcher
 	batch  *batch
 	pieces []piece // unsettled; the first is being sent
+
+	placeFreed bool
 }
 
 // A piece is the entries in [from, to) of the batch.
@@ -49,7 +51,15 @@ func (d *delivery) run() {
 		}
 		d.finish(HandedBack)
 	}
-	d.share.release(d.batch.held)
+	d.resize(0)
+	d.freePlace()
+}
+
+func (d *delivery) freePlace() {
+	if !d.placeFreed {
+		d.placeFreed = true
+		d.share.endBatch()
+	}
 }
 
 func (d *delivery) deadline() (context.Context, context.CancelFunc) {
@@ -84,7 +94,7 @@ func (d *delivery) advance(ctx context.Context) error {
 	if !alone && p.payload.JSONSize > d.currentSizeLimit() {
 		return d.halve()
 	}
-	othersAccepted := d.acceptedSince(p.suspectedAt)
+	earlier := d.lastAcceptance()
 	answer, err := d.send(ctx, p.payload)
 	switch {
 	case err != nil:
@@ -97,9 +107,9 @@ func (d *delivery) advance(ctx context.Context) error {
 		d.shrinkSizeLimit(p.payload.JSONSize)
 		return d.halve()
 	case alone:
-		d.judgeRefused(othersAccepted)
+		d.judgeRefused(answer, earlier)
 	default:
-		p.suspectedAt = time.Now()
+		d.suspect()
 		return d.halve()
 	}
 	return nil

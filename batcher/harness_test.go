@@ -70,7 +70,6 @@ type rig struct {
 	judge     func(request) sender.Verdict // 0 keeps a request retrying
 	requests  []request
 	accepted  []request
-	refusals  int // in a row
 	drops     []Drop
 	truncated int
 	panics    int
@@ -123,19 +122,14 @@ func (r *rig) Send(ctx context.Context, payload sender.Payload) (sender.Answer, 
 			return sender.Answer{}, ctx.Err()
 		}
 		r.locked(func() {
-			if r.refusals++; answer.Verdict == sender.Accepted {
-				r.accepted, r.refusals = append(r.accepted, sent), 0
+			if answer.Verdict == sender.Accepted {
+				r.accepted = append(r.accepted, sent)
 			}
 		})
 		if answer.Verdict != 0 {
 			return answer, nil
 		}
 	}
-}
-
-func (r *rig) Down() (down bool) {
-	r.locked(func() { down = r.refusals >= 5 })
-	return down
 }
 
 func (r *rig) Truncated(string)  { r.locked(func() { r.truncated++ }) }

@@ -12,6 +12,14 @@ const (
 	// strikesToDrop guards a good entry against an intake that refuses at random.
 	strikesToDrop = 3
 
+	// evidenceLasts keeps one acceptance from counting against entries all through a later outage.
+	evidenceLasts = 10 * time.Second
+
+	// shorteningPause is how long no entry is shortened after the shortest was
+	// too large, unless something is accepted. A shortened entry that met the end
+	// of such a spell would be cut for nothing.
+	shorteningPause = 10 * time.Minute
+
 	// leastSizeLimit keeps an intake that calls everything too large from
 	// leaving batches of one entry behind.
 	leastSizeLimit = 8 << 10
@@ -31,6 +39,7 @@ func (d *delivery) halve() error {
 		left.payload = d.sender.Pack(json[:comma+1], left.to-left.from)
 		json[comma] = '['
 		right.payload = d.sender.Pack(json[comma:], right.to-right.from)
+		left.payload.Suspect, right.payload.Suspect = true, true
 		d.pieces = slices.Replace(d.pieces, 0, 1, left, right)
 	})
 }
@@ -46,14 +55,31 @@ func (d *delivery) repack(use func(json []byte)) error {
 	return err
 }
 
-// judgeRefused handles a 400 for a lone entry. It counts against the entry only
-// if, before it was sent, the intake had accepted a request made since the entry
-// came under suspicion. Otherwise the intake may be refusing everything.
-func (d *delivery) judgeRefused(othersAccepted bool) {
+// An acceptance is the evidence that the intake does not refuse everything.
+type acceptance struct{ asked, answered time.Time }
+
+// frames reports whether the intake accepted a request made after the piece came
+// under suspicion, and did so shortly before the piece was sent again.
+func (a acceptance) frames(p *piece, resent time.Time) bool {
+	since := resent.Sub(a.answered)
+	return !a.asked.Before(p.suspectedAt) && since >= 0 && since < evidenceLasts
+}
+
+// suspect notes a 400 for the first piece. Its batch may now wait on others being
+// accepted, so it gives up its place among those that are allowed at once.
+func (d *delivery) suspect() {
+	d.pieces[0].suspectedAt = time.Now()
+	d.pieces[0].payload.Suspect = true
+	d.freePlace()
+}
+
+// judgeRefused handles a 400 for a lone entry. Earlier is the last acceptance
+// from before it was queued.
+func (d *delivery) judgeRefused(answer sender.Answer, earlier acceptance) {
 	p := &d.pieces[0]
 	if p.suspectedAt.IsZero() {
-		p.suspectedAt = time.Now()
-	} else if othersAccepted {
+		d.suspect()
+	} else if earlier.frames(p, answer.Asked) || d.lastAcceptance().frames(p, answer.Asked) {
 		p.strikes++
 	}
 	if p.strikes == strikesToDrop {
@@ -73,8 +99,12 @@ func (d *delivery) postpone() {
 // until a shorter one is accepted, in case the intake calls everything too large.
 func (d *delivery) shortenUntilAccepted(ctx context.Context) error {
 	p := &d.pieces[0]
-	worthTrying := !d.sender.Down()
-	for size := p.payload.JSONSize / 2; worthTrying && size >= MinEntryBytes; size /= 2 {
+	p.payload.Suspect = true
+	for size := p.payload.JSONSize / 2; !d.callsEverythingTooLarge(); size /= 2 {
+		if size < MinEntryBytes {
+			d.noteSmallestRefused()
+			break
+		}
 		var shorter sender.Payload
 		err := d.repack(func(json []byte) {
 			entry := d.config.Shorten(json[1:len(json)-1], size)
@@ -117,16 +147,28 @@ func (b *Batcher) shrinkSizeLimit(refusedSize int) {
 func (b *Batcher) noteAccepted(asked time.Time, size, limitThen int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if asked.After(b.lastAccepted) {
-		b.lastAccepted = asked
+	if !asked.Before(b.accepted.asked) {
+		b.accepted = acceptance{asked, time.Now()}
 	}
 	if size > limitThen/2 && b.sizeLimit >= limitThen {
 		b.sizeLimit = max(b.sizeLimit, min(limitThen+limitThen/32, MaxBatchBytes))
 	}
 }
 
-func (b *Batcher) acceptedSince(since time.Time) bool {
+func (b *Batcher) lastAcceptance() acceptance {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !since.IsZero() && !b.lastAccepted.Before(since)
+	return b.accepted
+}
+
+func (b *Batcher) noteSmallestRefused() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.smallestRefused = time.Now()
+}
+
+func (b *Batcher) callsEverythingTooLarge() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.smallestRefused.After(b.accepted.answered) && time.Since(b.smallestRefused) < shorteningPause
 }

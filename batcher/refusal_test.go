@@ -63,6 +63,34 @@ func TestLoneRefusedEntryIsKeptUntilAnotherIsAccepted(t *testing.T) {
 	})
 }
 
+func TestRefusedBatchesLeaveRoomForOthers(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.answer(refusing(0, 1, 2, 3, 4))
+		var refused []<-chan Result
+		for n := range 5 {
+			refused = append(refused, r.submit(sourceOf(n, 50)))
+			time.Sleep(time.Second)
+		}
+		await(t, r.submit(sourceOf(5, 50)), Delivered)
+		for _, result := range refused {
+			await(t, result, Dropped)
+		}
+	}, func(c *Config) { c.MaxBatches = 2 })
+}
+
+func TestOnlyARecentAcceptanceCountsAgainstAnEntry(t *testing.T) {
+	start := time.Now()
+	p, evidence := &piece{suspectedAt: start}, acceptance{asked: start.Add(time.Second), answered: start.Add(2 * time.Second)}
+	for after, want := range map[time.Duration]bool{time.Second: false, 3 * time.Second: true, time.Minute: false} {
+		if evidence.frames(p, start.Add(after)) != want {
+			t.Errorf("sent again after %s: want %v", after, want)
+		}
+	}
+	if p.suspectedAt = evidence.answered; evidence.frames(p, start.Add(3*time.Second)) {
+		t.Error("a request from before the suspicion counts")
+	}
+}
+
 func TestIntakeThatRefusesEverythingForAWhileLosesNothing(t *testing.T) {
 	for _, verdict := range []sender.Verdict{sender.Refused, sender.TooLarge} {
 		t.Run(strconv.Itoa(int(verdict)), func(t *testing.T) {

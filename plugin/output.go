@@ -80,6 +80,9 @@ func identify(c *sender.Config) {
 
 func announce(log *slog.Logger, settings *config.Config, parks bool) {
 	line := "version " + version + " sends logs to " + settings.Destination()
+	if settings.Sender.URL.Scheme == "http" {
+		line += ", unencrypted"
+	}
 	if parks {
 		line += "; flushes park"
 	} else {

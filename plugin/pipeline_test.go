@@ -14,8 +14,6 @@ import (
 // acceptAll stands where the network would be.
 type acceptAll struct{ sender.Compression }
 
-func (acceptAll) Down() bool { return false }
-
 func (acceptAll) Send(context.Context, sender.Payload) (sender.Answer, error) {
 	return sender.Answer{Verdict: sender.Accepted}, nil
 }

@@ -39,6 +39,7 @@ type Payload struct {
 	Body     []byte
 	JSONSize int
 	Entries  int
+	Suspect  bool // these entries were in a refused request
 }
 
 // A compressor holds about a megabyte of tables, so all outputs share them.

@@ -46,6 +46,7 @@ type gate struct {
 
 type waiter struct {
 	size     int
+	untried  bool
 	admitted chan pass
 }
 
@@ -68,17 +69,11 @@ func newGate(ceiling int) *gate {
 
 func (g *gate) close() { g.alarm.Stop() }
 
-func (g *gate) isDown() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.failures >= downAfter
-}
-
-func (g *gate) enter(ctx context.Context, size int) (pass, error) {
+func (g *gate) enter(ctx context.Context, size int, untried bool) (pass, error) {
 	if err := ctx.Err(); err != nil {
 		return pass{}, err
 	}
-	w := &waiter{size: size, admitted: make(chan pass, 1)}
+	w := &waiter{size: size, untried: untried, admitted: make(chan pass, 1)}
 	g.mu.Lock()
 	g.waiting = append(g.waiting, w)
 	g.admit()
@@ -160,12 +155,19 @@ func (g *gate) admit() {
 	}
 }
 
-// chooseProbe takes turns between the smallest request, which is the likeliest
-// to pass if the fault lies in the batches, and the oldest, so none is starved.
+// chooseProbe takes turns, since the fault may lie in the batches: the smallest
+// request and the newest untried one are the likeliest to pass, and the oldest
+// must not starve.
 func (g *gate) chooseProbe() int {
-	if g.probes++; g.probes%2 == 0 {
-		return 0
+	switch g.probes++; g.probes % 3 {
+	case 1:
+		return slices.Index(g.waiting, slices.MinFunc(g.waiting, func(a, b *waiter) int { return a.size - b.size }))
+	case 2:
+		for i, w := range slices.Backward(g.waiting) {
+			if w.untried {
+				return i
+			}
+		}
 	}
-	smallest := slices.MinFunc(g.waiting, func(a, b *waiter) int { return a.size - b.size })
-	return slices.Index(g.waiting, smallest)
+	return 0
 }

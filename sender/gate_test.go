@@ -167,16 +167,16 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 func TestWaiterThatGivesUpFreesNoPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(1)
-		first, _ := g.enter(t.Context(), 0)
+		first, _ := g.enter(t.Context(), 0, true)
 		for range 2 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			if _, err := g.enter(ctx, 0); err == nil {
+			if _, err := g.enter(ctx, 0, true); err == nil {
 				t.Error("admitted past the ceiling")
 			}
 			cancel()
 		}
 		g.leave(first, Accepted)
-		if _, err := g.enter(t.Context(), 0); err != nil {
+		if _, err := g.enter(t.Context(), 0, true); err != nil {
 			t.Error(err)
 		}
 	})

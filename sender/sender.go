@@ -112,7 +112,7 @@ func New(config Config, observer Observer) *Sender {
 func (s *Sender) Send(ctx context.Context, payload Payload) (Answer, error) {
 	pauses := newPauses()
 	for isRetry := false; ; isRetry = true {
-		pass, err := s.gate.enter(ctx, len(payload.Body))
+		pass, err := s.gate.enter(ctx, len(payload.Body), !isRetry && !payload.Suspect)
 		if err != nil {
 			return Answer{}, err
 		}
@@ -138,9 +138,6 @@ func (s *Sender) Send(ctx context.Context, payload Payload) (Answer, error) {
 		}
 	}
 }
-
-// Down reports whether the intake has lately accepted nothing at all.
-func (s *Sender) Down() bool { return s.gate.isDown() }
 
 // Close frees the connections, once every Send has returned.
 func (s *Sender) Close() {

@@ -157,10 +157,33 @@ func TestOneRefusedRecordBehindASmallProxy(t *testing.T) {
 	}
 }
 
-func TestEntryIsShortenedForASmallProxy(t *testing.T) {
+func TestGoodRecordPassesManyRefusedOnes(t *testing.T) {
+	needFluentBit(t)
+	const refused = 30
+	server := slowIntake(t)
+	server.SetFault(func(request *intake.Request) intake.Reply {
+		if slices.Min(request.Numbers) < refused {
+			return intake.Reply{Status: 400}
+		}
+		return intake.Reply{}
+	})
+	h := startWith(t, outputTo(server))
+	for n := range refused {
+		h.send("app", rec.Numbered(n, 1))
+		time.Sleep(300 * time.Millisecond)
+	}
+	// Were it to queue behind them, at a probe every few seconds, it would outlast the test's patience.
+	h.send("app", rec.WithLog(refused, "this one is good, and longer than the others"))
+	h.awaitEntries(server, 1)
+}
+
+func TestEntryIsShortenedForASmallProxyAfterAnOutage(t *testing.T) {
 	needFluentBit(t)
 	server := slowIntake(t)
 	server.SetFault(func(request *intake.Request) intake.Reply {
+		if server.Stats().Requests <= 6 {
+			return intake.Reply{Status: 503}
+		}
 		if len(request.Body) > 100_000 {
 			return intake.Reply{Status: 413}
 		}

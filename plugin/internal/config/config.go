@@ -176,6 +176,9 @@ func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
 	default:
 		const longest = math.MaxInt64/int(timePerRetry) - 1
 		retries := min(r.integer("retry_limit", 0, 0, math.MaxInt32), longest)
+		if retries == 1 {
+			r.warn("Retry_Limit is 1, which Fluent Bit also makes of a value that it does not know; to lose no logs, remove it or write no_limits")
+		}
 		return time.Duration(retries+1) * timePerRetry, true
 	}
 }

@@ -23,7 +23,7 @@ func (e *Encoder) enrich() {
 	if e.format.deleteExtracted {
 		for _, k := range containerMaps {
 			if f := e.own(k); f != nil {
-				f.omitted = true
+				f.watched, f.omitted = true, f.value.kind() == msgp.MapType
 			}
 		}
 	}

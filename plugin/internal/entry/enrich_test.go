@@ -54,6 +54,7 @@ func TestAccessors(t *testing.T) {
 		"$TAG[3]":                         "(absent)",
 		"$missing":                        "(absent)",
 		"svc-$empty":                      "(absent)",
+		"$kubernetes.labels.app":          "(absent)",
 		"$none":                           "(absent)",
 		"$app['x']":                       "(absent)",
 		"$list[1]":                        "(absent)",
@@ -110,8 +111,8 @@ func TestKubernetesProvider(t *testing.T) {
 		stamp+`,"ddtags":"env:x","kubernetes":null}`)
 
 	expect(t, options(provider, deleting, withService("$kubernetes['container_name']")),
-		rec.Events(`{"a":1,`+pod+`,"docker":{"container_id":"id"}}`, `{"a":1}`),
-		stamp+`,"service":"c","ddtags":"`+tags+`","a":1}`, stamp+`,"a":1}`)
+		rec.Events(`{"a":1,`+pod+`,"docker":{"container_id":"id"}}`, `{"a":1}`, `{"docker":{}}`, `{"docker":"pull failed"}`),
+		stamp+`,"service":"c","ddtags":"`+tags+`","a":1}`, stamp+`,"a":1}`, stamp+`}`, stamp+`,"docker":"pull failed"}`)
 }
 
 func TestECSProvider(t *testing.T) {

@@ -180,7 +180,7 @@ func (w *jsonWriter) key(p packed, depth int) (packed, error) {
 		w.text(text)
 		return rest, nil
 	}
-	if kind := p.kind(); w.inKey && (kind == msgp.MapType || kind == msgp.ArrayType) {
+	if w.inKey && p.isContainer() {
 		// Each level of keys within keys would double the escapes.
 		return w.cutOff(p)
 	}

@@ -27,6 +27,8 @@ func (p packed) kind() msgp.Type {
 	return kinds[p[0]]
 }
 
+func (p packed) isContainer() bool { return p.kind() == msgp.MapType || p.kind() == msgp.ArrayType }
+
 // shortString is the inlined path for the strings that make up most of a log.
 func (p packed) shortString() (text []byte, rest packed, ok bool) {
 	if len(p) < 2 {

@@ -38,14 +38,15 @@ type record struct {
 	fields []field // the slots in use
 	names  index   // positions in fields
 
-	previousCount int
-	overflowed    bool
-	reshaped      bool // the keys differ from those in names
-	stale         bool // a watched value has changed
+	named      int // how many fields names was built from
+	touched    int // the slots used since forget
+	overflowed bool
+	reshaped   bool // the keys differ from those in names
+	stale      bool // a watched value has changed
 }
 
 func (r *record) begin() {
-	r.previousCount = len(r.fields)
+	r.touched = max(r.touched, len(r.fields))
 	r.fields = r.slots[:0]
 	r.overflowed = false
 }
@@ -119,7 +120,8 @@ func (r *record) setKey(f *field, key packed) error {
 
 // end reports whether the enrichment of the record before is out of date.
 func (r *record) end() (changed bool) {
-	if r.reshaped || len(r.fields) != r.previousCount {
+	if r.reshaped || len(r.fields) != r.named {
+		r.named = len(r.fields)
 		r.names.reset()
 		for i := range r.fields {
 			f := &r.fields[i]
@@ -155,10 +157,10 @@ func (r *record) watch(name []byte) packed {
 
 // forget lets go of the bytes that fields point into.
 func (r *record) forget() {
-	for i := range r.slots {
+	for i := range max(r.touched, len(r.fields)) {
 		r.slots[i].value, r.slots[i].reusable = nil, false
 	}
-	r.stale = true
+	r.touched, r.fields, r.stale = 0, r.slots[:0], true
 }
 
 // footprint estimates the memory that the slots hold.

@@ -102,6 +102,9 @@ var hugeChunks = map[string]func(size int) []byte{
 	"records": func(size int) []byte { return rec.Numbered(0, size/35) },
 	"string":  func(size int) []byte { return rec.WithLog(0, strings.Repeat("\x1b", size)) },
 	"keys":    func(size int) []byte { return rec.Event(rec.Map(manyKeys(size / 15)...)) },
+	"markers": func(size int) []byte {
+		return append(rec.Event(rec.Map(manyKeys(size/30)...)), bytes.Repeat(rec.InGroup(`{}`, rec.Events(`{"a":1}`)), size/160)...)
+	},
 	"array": func(size int) []byte {
 		return rec.Event(rec.Array(slices.Repeat([][]byte{rec.Str("123456789")}, size/10)...))
 	},

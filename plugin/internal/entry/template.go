@@ -137,7 +137,7 @@ func (t Template) fixedText() (text []byte, isFixed bool) {
 	return text, true
 }
 
-// render fills a template in, and gives nothing if any accessor finds nothing.
+// render fills a template in, and gives nothing if any accessor finds no text.
 // Clean, if set, may edit what each accessor found. The result is valid until
 // the next call.
 func (e *Encoder) render(template Template, clean func([]byte)) []byte {
@@ -149,7 +149,9 @@ func (e *Encoder) render(template Template, clean func([]byte)) []byte {
 			e.rendered = append(e.rendered, p.text...)
 			continue
 		case fieldPart:
-			e.rendered = e.json.appendText(e.rendered, e.resolve(p))
+			if value := e.resolve(p); !value.isContainer() {
+				e.rendered = e.json.appendText(e.rendered, value)
+			}
 		case tagPart:
 			e.rendered = append(e.rendered, tagAt(e.tag, p.path)...)
 		}
