@@ -260,6 +260,20 @@ func TestThousandsOfChunksParkWithFewDescriptors(t *testing.T) {
 	h.expectEachOnce(server, chunks)
 }
 
+func TestTenThousandFlushesInOneTick(t *testing.T) {
+	needFluentBit(t)
+	const instances, chunks = 10, 1000
+	server := slowIntake(t)
+	h := start(t, fluentbit.Setup{Service: "Flush 5", Outputs: strings.Repeat(outputTo(server), instances)})
+	for n := range chunks {
+		check(t, h.connection().Send("app."+strconv.Itoa(n), rec.Numbered(n, 1)))
+	}
+	h.awaitMetric(instances*chunks, "fluentbit_output_proc_records_total")
+	if entries := server.Stats().Entries; entries != instances*chunks {
+		t.Errorf("%d entries", entries)
+	}
+}
+
 func TestBlockingFlushesDeliverThroughAnOutage(t *testing.T) {
 	needFluentBit(t)
 	server := slowIntake(t)

@@ -14,8 +14,9 @@ import (
 // instance. Their offsets differ by version and build, so each is found by
 // having the host set it in a scratch block and seeing what changes.
 type core struct {
-	live  block
-	lists []int // the words at which property lists begin
+	config unsafe.Pointer // struct flb_config
+	live   block
+	lists  []int // the words at which property lists begin
 
 	// carried are the words that the host's setter reads: the plugin and the configuration.
 	carried []int
@@ -64,7 +65,7 @@ func findCore(plugin *C.struct_proxy_plugin) *core {
 	if config == nil || last < 0 {
 		return nil
 	}
-	c := &core{live: words[:last+1]}
+	c := &core{config: config, live: words[:last+1]}
 	context := slices.Index(c.live, uintptr(unsafe.Pointer(plugin.context)))
 	if context < 1 {
 		return nil

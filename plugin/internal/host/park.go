@@ -37,7 +37,22 @@ func (in *Instance) Park() bool {
 	// Workers would add nothing, and the host leaks them at a reload and waits
 	// for their parked flushes for ever at an exit.
 	*in.core.workers = 0
+	widenDispatchPipe(in.core.config)
 	return true
+}
+
+// widenDispatchPipe makes room for 131,072 flushes in one tick. Without workers
+// the engine starts each by writing to a pipe that it reads itself, and hangs if
+// that fills, as it does at 8,192 by default.
+func widenDispatchPipe(config unsafe.Pointer) {
+	const dispatchEvent, readMask, withinBytes, pipeBytes = 1 << 18, 1, 1024, 1 << 20
+	for offset := 0; offset < withinBytes; offset += C.sizeof_uintptr_t {
+		if event := (*C.struct_mk_event)(unsafe.Add(config, offset)); event._type == dispatchEvent && event.mask == readMask {
+			// Where the system refuses, the limit is the one that any output has.
+			_, _ = unix.FcntlInt(uintptr(event.fd), unix.F_SETPIPE_SZ, pipeBytes)
+			return
+		}
+	}
 }
 
 // receive submits each flush that has parked. After the stop it submits those
