@@ -98,7 +98,8 @@ func (b *Batcher) Submit(source Source, expires time.Time, done func(Result)) {
 	}
 	b.mu.Unlock()
 	if closed {
-		b.handBack(c, 0)
+		// It is not counted, as it may be one that Close has just handed back.
+		done(HandedBack)
 		return
 	}
 	signal(b.arrived)

@@ -147,7 +147,7 @@ func TestCloseHandsBackAndCounts(t *testing.T) {
 		await(t, sending, HandedBack)
 		await(t, queued, HandedBack)
 		await(t, r.submit(sourceOf(3520, 50)), HandedBack)
-		if r.Undelivered() != 3521 {
+		if r.Undelivered() != 3520 {
 			t.Errorf("%d undelivered", r.Undelivered())
 		}
 	}, func(c *Config) { c.MaxBatches = 2 })

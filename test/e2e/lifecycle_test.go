@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -120,7 +121,10 @@ func probe(t *testing.T, socket string) (state goState) {
 	conn, err := net.Dial("unix", socket)
 	check(t, err)
 	defer conn.Close()
-	_, err = fmt.Fscan(conn, &state.goroutines, &state.heap, &state.recovers)
+	// The end of the answer shows that the probe's own descriptor is closed.
+	answer, err := io.ReadAll(conn)
+	check(t, err)
+	_, err = fmt.Sscan(string(answer), &state.goroutines, &state.heap, &state.recovers)
 	check(t, err)
 	return state
 }
