@@ -74,19 +74,16 @@ func (b *bench) spend(l load, o output) (spent time.Duration, requests []*intake
 		if err := r.feed(l.measured, l.rate); err != nil {
 			return err
 		}
-		// A scrape costs CPU, so delivery is confirmed only after the reading.
-		time.Sleep(time.Duration(l.flush*1e9) + 4*roundTrip)
-		for quiet := false; !quiet; {
-			seen := r.server.Stats().Requests
-			time.Sleep(2 * roundTrip)
-			quiet = r.server.Stats().Requests == seen
+		// A scrape costs CPU, so delivery is confirmed after the reading, which is
+		// taken again only if it came too early.
+		time.Sleep(time.Duration(l.flush*1e9) + 6*roundTrip)
+		for {
+			after, err := r.Usage()
+			spent, requests = after.CPU-before.CPU, r.server.Accepted()[warmUpRequests:]
+			if err = errors.Join(err, r.awaitDelivery()); err != nil || len(r.server.Accepted()) == warmUpRequests+len(requests) {
+				return err
+			}
 		}
-		after, err := r.Usage()
-		spent, requests = after.CPU-before.CPU, r.server.Accepted()[warmUpRequests:]
-		if delivered := r.awaitDelivery(); delivered != nil || len(r.server.Accepted()) != warmUpRequests+len(requests) {
-			return errors.Join(delivered, errors.New("requests went on after the reading"))
-		}
-		return err
 	})
 	return spent, requests, err
 }

@@ -11,7 +11,7 @@ import (
 
 // The counter output prints the moment at which each chunk is handed over, and
 // the stdout output makes the C library write that out.
-const counterOutput = "[OUTPUT]\nName counter\nMatch app.*\n[INPUT]\nName dummy\nRate 4\nTag tick\n[OUTPUT]\nName stdout\nMatch tick\n"
+const counterOutput = "[OUTPUT]\nName counter\nMatch app.*\n[INPUT]\nName dummy\nRate 4\nTag tick\n[OUTPUT]\nName stdout\nMatch tick\nworkers 0\n"
 
 var counterLine = regexp.MustCompile(`(?m)^(?:\{"ts":)?(\d+\.\d+),`)
 
