@@ -284,6 +284,8 @@ func TestBlockingFlushesDeliverThroughAnOutage(t *testing.T) {
 	// Fluent Bit's default Retry_Limit would drop the chunk the second time that it is handed back.
 	h.awaitMetric(2, "fluentbit_output_retries_total")
 	server.SetFault(nil)
+	// A SIGTERM before the acknowledgement would make Fluent Bit 3.2 start the running retry again.
+	h.awaitMetric(3000, "fluentbit_output_proc_records_total")
 	h.expectEachOnce(server, 3000)
 }
 
