@@ -40,9 +40,7 @@ func TestOneChunkGoesOutAsFullRequestsSideBySide(t *testing.T) {
 
 // This runs alone, as the count of requests follows from how chunks fall into the 25 ms of batch_wait.
 func TestManyTagsShareRequests(t *testing.T) {
-	if _, err := fluentbit.Find(); err != nil {
-		t.Skip("no Fluent Bit in FLUENT_BIT or on PATH")
-	}
+	skipWithoutFluentBit(t)
 	server := slowIntake(t)
 	h := start(t, fluentbit.Setup{Service: "Flush 1", Outputs: outputTo(server)})
 	sent := 0

@@ -44,7 +44,7 @@ func TestEntriesEqualTheBuiltInOutputs(t *testing.T) {
 				lines = strings.Replace(lines, "dd_hostname node-1", "", 1)
 			}
 			authority := intake.NewAuthority()
-			trust := "TLS on\ntls.ca_file " + writeFile(t, t.TempDir(), "ca.pem", authority.PEM)
+			trust := "TLS on\n" + trusting(t, authority)
 			config := intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()}
 			ours := startIntake(t, config)
 			config.Lenient = true

@@ -46,12 +46,17 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// needFluentBit also lets the test run beside others.
-func needFluentBit(t *testing.T) {
+func skipWithoutFluentBit(t *testing.T) {
 	t.Helper()
 	if _, err := fluentbit.Find(); err != nil {
 		t.Skip("no Fluent Bit in FLUENT_BIT or on PATH")
 	}
+}
+
+// needFluentBit also lets the test run beside others.
+func needFluentBit(t *testing.T) {
+	t.Helper()
+	skipWithoutFluentBit(t)
 	t.Parallel()
 }
 

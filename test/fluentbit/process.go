@@ -147,9 +147,6 @@ func (p *Process) Log() string {
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
-// Exited is closed when the process has ended.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
-
 // Wait returns the exit code, which is -1 after a fatal signal.
 func (p *Process) Wait(limit time.Duration) (int, error) {
 	select {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -135,10 +136,7 @@ func (s *Server) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := s.stats
-	stats.Statuses = map[int]int{}
-	for status, count := range s.stats.Statuses {
-		stats.Statuses[status] = count
-	}
+	stats.Statuses = maps.Clone(stats.Statuses)
 	return stats
 }
 

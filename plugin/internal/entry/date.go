@@ -26,7 +26,7 @@ func (e *Encoder) findOwnDates() {
 		date.aside = append(date.aside[:0], k.member...)
 		for taken := true; taken; {
 			date.aside = append(date.aside[:len(date.aside)-len(`":`)], `_original":`...)
-			aside := key{name: date.aside[len(`,"`) : len(date.aside)-len(`":`)]}
+			aside := keyOf(date.aside)
 			taken = e.record.find(aside.name) != nil || e.format.adds(aside) ||
 				len(e.dates) > 1 && string(e.dates[0].aside) == string(date.aside)
 		}

@@ -9,7 +9,10 @@ type key struct {
 }
 
 func newKey(name string) key {
-	member := append(appendQuoted([]byte{','}, []byte(name)), ':')
+	return keyOf(append(appendQuoted([]byte{','}, []byte(name)), ':'))
+}
+
+func keyOf(member []byte) key {
 	return key{name: member[len(`,"`) : len(member)-len(`":`)], member: member}
 }
 

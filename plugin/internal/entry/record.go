@@ -26,7 +26,7 @@ type field struct {
 }
 
 // name is the key as JSON spells it, without its quotes.
-func (f *field) name() []byte { return f.member[len(`,"`) : f.valueAt-len(`":`)] }
+func (f *field) name() []byte { return keyOf(f.member[:f.valueAt]).name }
 
 // A record holds the fields of the record being read, in the slots of the one
 // before. Neighbours in a chunk come from one source and mostly share their

@@ -63,8 +63,7 @@ func (in *Instance) receive() {
 	for err := error(nil); err == nil; {
 		_, err = in.parking.arrivals.Read(count[:])
 		for flush := C.host_next_arrival(in.c); flush != nil; flush = C.host_next_arrival(in.c) {
-			parked := flush
-			in.submit(parked, time.Time{}, func(code int) { C.host_settle(in.c, parked, C.int(code)) })
+			in.submit(flush, time.Time{}, func(code int) { C.host_settle(in.c, flush, C.int(code)) })
 		}
 	}
 }
