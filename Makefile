@@ -24,12 +24,12 @@ build/loader: test/loader/loader.c
 demo: build build/loader
 	go run ./test/cmd/demo
 
-test: build build/loader
+test:
 	$(GO_TEST) -race ./...
 	@command -v "$${FLUENT_BIT:-fluent-bit}" >/dev/null || \
 		echo 'NOTICE: no Fluent Bit is in FLUENT_BIT or on PATH, so the tests that need one were SKIPPED.'
 
-e2e: build build/loader
+e2e:
 	$(GO_TEST) ./test/e2e -strict $(ARGS)
 
 lint:

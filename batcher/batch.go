@@ -1,18 +1,24 @@
 package batcher
 
 import (
+	"context"
 	"iter"
 	"sync"
 	"time"
+
+	"datadoglogs/sender"
 )
+
+// batchOverhead is charged to the budget for each sealed batch, which bounds the number of tiny ones.
+const batchOverhead = 16 << 10
 
 // A batch is a run of entries, and the chunks that they came from.
 type batch struct {
-	json  *[]byte // "[entry,entry," until the batch is packed
-	sizes []int32
-	spans []span
-	held  int // bytes taken from the budget
-	due   time.Time
+	json    *[]byte // "[entry,entry," until the batch is packed
+	entries int
+	spans   []span
+	held    int // bytes taken from the budget
+	due     time.Time
 }
 
 // A span is a run of entries from one chunk.
@@ -34,7 +40,7 @@ func (b *batch) fits(entry []byte) bool { return len(*b.json)+len(entry)+1 <= b.
 
 func (b *batch) add(entry []byte) {
 	*b.json = append(append(*b.json, entry...), ',')
-	b.sizes = append(b.sizes, int32(len(entry)))
+	b.entries++
 }
 
 // owners yields the chunks of the entries in [from, to), each with its number of them.
@@ -49,4 +55,52 @@ func (b *batch) owners(from, to int) iter.Seq2[*chunk, int] {
 			start += s.entries
 		}
 	}
+}
+
+// deliver packs a sealed batch, gives back the packer that the filler took, and
+// hands the batch to the sender.
+func (b *Batcher) deliver(sealed *batch) {
+	var packed sender.Batch
+	b.survive(func() {
+		defer func() { <-b.config.Budget.packers }()
+		json := *sealed.json
+		json[len(json)-1] = ']'
+		packed.Payload = b.sender.Pack(json, sealed.entries)
+		jsonBuffers.Put(sealed.json)
+		sealed.json = nil
+	})
+	b.resize(sealed, len(packed.Body)+batchOverhead)
+	for _, s := range sealed.spans {
+		packed.Tags = append(packed.Tags, sender.TagRun{Tag: s.chunk.tag, Entries: s.entries})
+	}
+
+	ctx, cancel := b.ctx, func() {}
+	// Chunks expire in their order, so the last one's time serves them all.
+	if expires := sealed.spans[len(sealed.spans)-1].chunk.expires; !expires.IsZero() {
+		ctx, cancel = context.WithDeadline(b.ctx, expires)
+	}
+	unsettled := sealed.entries
+	settle := func(from, to int, outcome sender.Outcome) {
+		if outcome == sender.HandedBack && b.ctx.Err() != nil {
+			b.countUndelivered(to - from)
+		}
+		for c, count := range sealed.owners(from, to) {
+			b.settle(c, count, results[outcome])
+		}
+		if unsettled -= to - from; unsettled == 0 {
+			cancel()
+			b.resize(sealed, 0)
+			b.running.Done()
+		}
+	}
+	if packed.Entries == 0 {
+		settle(0, sealed.entries, sender.HandedBack)
+		return
+	}
+	b.sender.Deliver(ctx, packed, settle)
+}
+
+func (b *Batcher) resize(sealed *batch, held int) {
+	b.share.adjust(held - sealed.held)
+	sealed.held = held
 }

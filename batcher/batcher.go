@@ -1,50 +1,37 @@
 // Package batcher packs the entries of many chunks into batches within
-// Datadog's limits, sees each batch delivered, and tells each chunk when all of
-// its entries are settled.
+// Datadog's limits and the memory budget, hands them to the sender, and tells
+// each chunk when all of its entries are settled.
 package batcher
 
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"datadoglogs/sender"
 )
 
-// Datadog's limits. Bytes are counted before compression, and a batch's include
-// its brackets and commas.
-const (
-	MaxEntries    = 1000
-	MaxBatchBytes = 5_000_000
-	MaxEntryBytes = 1_000_000
-)
-
-// MinEntryBytes is the least that an entry is ever shortened to.
-const MinEntryBytes = 1024
-
 // Config sets how long a Batcher waits, and for how much.
 type Config struct {
-	Wait         time.Duration // for more entries, from a batch's first
-	MaxBatches   int           // made, and neither settled nor refused
-	RetryTimeout time.Duration // after which a batch is dropped; 0 for never
-	Budget       *Budget
+	Wait      time.Duration // for more entries, from a batch's first
+	MaxChunks int           // with so many unsettled, no other can arrive; 0 for no such number
+	Budget    *Budget
 
-	// Shorten returns a valid entry of at most limit bytes. Many goroutines call it.
+	// Shorten returns a valid entry of at most limit bytes.
 	Shorten func(entry []byte, limit int) []byte
 }
 
-// A Sender gets the intake's verdict on a payload; see sender.Sender.
+// A Sender is all that the batcher knows of sending; see sender.Sender.
 type Sender interface {
+	BatchLimit() int
 	Pack(json []byte, entries int) sender.Payload
-	Unpack(sender.Payload) ([]byte, error)
-	Send(context.Context, sender.Payload) (sender.Answer, error)
+	Deliver(ctx context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome))
 }
 
 // An Observer is told, from many goroutines, of what did not go out as it came in.
 type Observer interface {
 	Truncated(tag string)
-	Dropped(Drop)
+	Dropped(sender.Drop)
 	Panicked(error)
 }
 
@@ -54,33 +41,23 @@ type Batcher struct {
 	config   Config
 	sender   Sender
 	observer Observer
-	share    *share
+	share    *Share
 	arrived  chan struct{}
-	hurried  atomic.Bool
 
 	ctx     context.Context
 	cancel  context.CancelFunc
-	running sync.WaitGroup
+	running sync.WaitGroup // the filler, and each unsettled batch
 
 	mu              sync.Mutex // guards what follows, and the counts in each chunk
 	queue           []*chunk
-	closed          bool
+	chunks          int // unsettled
+	hurried, closed bool
 	undelivered     int
-	sizeLimit       int        // below MaxBatchBytes after a 413
-	accepted        acceptance // of the newest request
-	smallestRefused time.Time  // when an entry too short to be shortened last drew a 413
 }
 
 // New starts a Batcher, which runs until Close.
 func New(config Config, sender Sender, observer Observer) *Batcher {
-	b := &Batcher{
-		config:    config,
-		sender:    sender,
-		observer:  observer,
-		share:     config.Budget.join(config.MaxBatches),
-		arrived:   make(chan struct{}, 1),
-		sizeLimit: MaxBatchBytes,
-	}
+	b := &Batcher{config: config, sender: sender, observer: observer, share: config.Budget.Join(), arrived: make(chan struct{}, 1)}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.running.Go((&filler{Batcher: b}).run)
 	return b
@@ -95,6 +72,7 @@ func (b *Batcher) Submit(source Source, expires time.Time, done func(Result)) {
 	closed := b.closed
 	if !closed {
 		b.queue = append(b.queue, c)
+		b.chunks++
 	}
 	b.mu.Unlock()
 	if closed {
@@ -105,9 +83,11 @@ func (b *Batcher) Submit(source Source, expires time.Time, done func(Result)) {
 	signal(b.arrived)
 }
 
-// Hurry makes part-filled batches go without waiting from now on.
-func (b *Batcher) Hurry() {
-	b.hurried.Store(true)
+// SetHurried says whether part-filled batches go without waiting.
+func (b *Batcher) SetHurried(hurried bool) {
+	b.mu.Lock()
+	b.hurried = hurried
+	b.mu.Unlock()
 	signal(b.arrived)
 }
 
@@ -119,7 +99,7 @@ func (b *Batcher) Close() {
 	b.mu.Unlock()
 	b.cancel()
 	b.running.Wait()
-	b.share.leave()
+	b.share.Leave()
 }
 
 // Undelivered counts the entries that were unsettled when their chunks were handed back by Close.

@@ -24,8 +24,8 @@ func expectEachOnce(t *testing.T, r *rig, sent int) {
 
 func TestRequestsAreAsFewAsTheLimitsAllow(t *testing.T) {
 	// Five entries need two brackets and four commas.
-	exact := append(sizes(4, MaxEntryBytes), MaxEntryBytes-6)
-	over := append(sizes(4, MaxEntryBytes), MaxEntryBytes-5)
+	exact := append(sizes(4, sender.MaxEntryBytes), sender.MaxEntryBytes-6)
+	over := append(sizes(4, sender.MaxEntryBytes), sender.MaxEntryBytes-5)
 	for name, c := range map[string]struct {
 		sizes    []int
 		requests int
@@ -49,9 +49,9 @@ func TestRequestsAreAsFewAsTheLimitsAllow(t *testing.T) {
 
 func TestOversizeEntryIsShortenedAndCounted(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
-		await(t, r.submit(sourceOf(0, MaxEntryBytes+1)), Delivered)
-		if r.accepted[0].size != MaxEntryBytes+2 || r.truncated != 1 {
-			t.Errorf("%d bytes, %d truncated", r.accepted[0].size, r.truncated)
+		await(t, r.submit(sourceOf(0, sender.MaxEntryBytes+1)), Delivered)
+		if r.requests[0].size != sender.MaxEntryBytes+2 || r.truncated != 1 {
+			t.Errorf("%d bytes, %d truncated", r.requests[0].size, r.truncated)
 		}
 	})
 }
@@ -76,26 +76,9 @@ func TestHurryEndsTheWait(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		result := r.submit(sourceOf(0, 50))
 		synctest.Wait()
-		r.Hurry()
+		r.SetHurried(true)
 		await(t, result, Delivered)
 	}, func(c *Config) { c.Wait = 24 * time.Hour })
-}
-
-func TestAChunkWaitsForItsLastBatchAndRepeatsNoOther(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
-		recovery := time.Now().Add(time.Minute)
-		r.answer(func(sent request) sender.Verdict {
-			if sent.numbers[0] == 1000 && time.Now().Before(recovery) {
-				return 0
-			}
-			return sender.Accepted
-		})
-		await(t, r.submit(sourceOf(0, sizes(3000, 50)...)), Delivered)
-		if time.Now().Before(recovery) {
-			t.Error("the chunk was acknowledged early")
-		}
-		expectEachOnce(t, r, 3000)
-	})
 }
 
 func TestDamageAndPanicsCostOnlyTheRestOfTheirChunk(t *testing.T) {
@@ -108,39 +91,15 @@ func TestDamageAndPanicsCostOnlyTheRestOfTheirChunk(t *testing.T) {
 		await(t, second, Dropped)
 		await(t, third, Delivered)
 		expectEachOnce(t, r, 4)
-		if len(r.drops) != 2 || r.drops[0].Reason != ReasonCorrupt || r.panics != 1 {
+		if len(r.drops) != 2 || r.drops[0].Reason != sender.ReasonCorrupt || r.panics != 1 {
 			t.Errorf("drops %v, %d panics", r.drops, r.panics)
 		}
 	})
 }
 
-func TestRetryTimeoutDropsAndCounts(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
-		r.answer(always(0))
-		await(t, r.submit(sourceOf(0, sizes(7, 50)...)), Dropped)
-		if want := []Drop{{Reason: ReasonTimedOut, Entries: 7, Tag: "tag"}}; !slices.Equal(r.drops, want) {
-			t.Errorf("drops %v", r.drops)
-		}
-	}, func(c *Config) { c.RetryTimeout = time.Minute })
-}
-
-func TestExpiredChunkIsHandedBackAndNoLongerSent(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
-		r.answer(always(0))
-		result := make(chan Result, 1)
-		r.Submit(sourceOf(0, sizes(5000, 50)...), time.Now().Add(30*time.Second), func(outcome Result) { result <- outcome })
-		await(t, result, HandedBack)
-		r.answer(always(sender.Accepted))
-		time.Sleep(time.Minute)
-		if len(r.arrived()) != 0 || len(r.drops) != 0 {
-			t.Errorf("%d entries arrived, drops %v", len(r.arrived()), r.drops)
-		}
-	}, func(c *Config) { c.MaxBatches = 2 })
-}
-
 func TestCloseHandsBackAndCounts(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
-		r.answer(always(0))
+		r.stick()
 		sending, queued := r.submit(sourceOf(0, sizes(3500, 50)...)), r.submit(sourceOf(3500, sizes(20, 50)...))
 		time.Sleep(time.Second)
 		r.Close()
@@ -150,7 +109,7 @@ func TestCloseHandsBackAndCounts(t *testing.T) {
 		if r.Undelivered() != 3520 {
 			t.Errorf("%d undelivered", r.Undelivered())
 		}
-	}, func(c *Config) { c.MaxBatches = 2 })
+	}, func(c *Config) { c.Budget = NewBudget(200_000) })
 }
 
 func TestStuckBatcherLeavesAnotherItsShare(t *testing.T) {
@@ -158,7 +117,7 @@ func TestStuckBatcherLeavesAnotherItsShare(t *testing.T) {
 	inBubble(t, func(t *testing.T, stuck *rig) {
 		healthy := newRig(func(c *Config) { c.Budget = stuck.config.Budget })
 		defer healthy.Close()
-		stuck.answer(always(0))
+		stuck.stick()
 		stuck.submit(sourceOf(0, sizes(30_000, 500)...))
 		time.Sleep(time.Second)
 		if held := stuck.held(); held > size*3/4 || held < size/2 {
@@ -168,36 +127,30 @@ func TestStuckBatcherLeavesAnotherItsShare(t *testing.T) {
 		if len(healthy.requests) != 10 {
 			t.Errorf("the healthy one made %d requests", len(healthy.requests))
 		}
-	}, func(c *Config) { c.Budget = NewBudget(size, 512) })
+	}, func(c *Config) { c.Budget = NewBudget(size) })
 }
 
-func TestBatchersShareTheNumberOfBatches(t *testing.T) {
+func TestExpiredChunkIsHandedBackAndNoLongerRead(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
-		other := newRig(func(c *Config) { c.Budget = r.config.Budget })
-		defer other.Close()
-		r.submit(sourceOf(0, sizes(10_000, 50)...))
-		time.Sleep(roundTrip / 2)
-		r.locked(func() {
-			if len(r.requests) != 3 {
-				t.Errorf("%d requests at once", len(r.requests))
-			}
-		})
-	}, func(c *Config) { c.Budget = NewBudget(32<<20, 6) })
+		r.stick()
+		result := make(chan Result, 1)
+		r.Submit(sourceOf(0, sizes(50_000, 50)...), time.Now().Add(30*time.Second), func(outcome Result) { result <- outcome })
+		await(t, result, HandedBack)
+		if len(r.arrived()) > 10_000 || len(r.drops) != 0 || r.Undelivered() != 0 {
+			t.Errorf("%d entries were batched, drops %v, %d undelivered", len(r.arrived()), r.drops, r.Undelivered())
+		}
+	}, func(c *Config) { c.Budget = NewBudget(200_000) })
 }
 
+// Each chunk ends once, after all its entries, with the worst of their outcomes.
 func TestLimitsOrderAndSettlement(t *testing.T) {
-	entrySizes := rapid.OneOf(rapid.IntRange(20, 300), rapid.IntRange(20, 300), rapid.IntRange(500_000, MaxEntryBytes+10))
+	entrySizes := rapid.OneOf(rapid.IntRange(20, 300), rapid.IntRange(20, 300), rapid.IntRange(500_000, sender.MaxEntryBytes+10))
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			r := newRig(func(c *Config) { c.MaxBatches = rapid.IntRange(1, 8).Draw(t, "batches") })
+			r := newRig(func(c *Config) { c.Budget = NewBudget(rapid.SampledFrom([]int{1 << 20, 32 << 20}).Draw(t, "budget")) })
 			defer r.Close()
-			attempts, failEvery := 0, rapid.IntRange(2, 5).Draw(t, "failEvery")
-			r.answer(func(request) sender.Verdict {
-				if attempts++; attempts%failEvery == 0 {
-					return 0
-				}
-				return sender.Accepted
-			})
+			outcomes := rapid.MapOfN(rapid.IntRange(0, 2000), rapid.SampledFrom([]sender.Outcome{sender.Spooled, sender.Dropped, sender.HandedBack}), 0, 4).Draw(t, "outcomes")
+			r.judge = func(sent request, at int) sender.Outcome { return outcomes[sent.numbers[at]] }
 
 			sent, chunks := 0, rapid.IntRange(1, 5).Draw(t, "chunks")
 			faults := make(chan bool, 2*chunks)
@@ -206,14 +159,21 @@ func TestLimitsOrderAndSettlement(t *testing.T) {
 				first, end := sent, sent+len(chunk)
 				sent = end
 				r.Submit(sourceOf(first, chunk...), time.Time{}, func(result Result) {
-					own := slices.DeleteFunc(r.arrived(), func(n int) bool { return n < first || n >= end })
-					faults <- result != Delivered || len(own) != end-first
+					want, early := Delivered, false
+					r.locked(func() {
+						for n := first; n < end; n++ {
+							outcome, settled := r.settled[n]
+							early = early || !settled
+							want = max(want, map[sender.Outcome]Result{sender.Dropped: Dropped, sender.HandedBack: HandedBack}[outcome])
+						}
+					})
+					faults <- early || result != want
 				})
 				time.Sleep(time.Duration(rapid.IntRange(0, 40).Draw(t, "pause")) * time.Millisecond)
 			}
 			for range chunks {
 				if <-faults {
-					t.Fatal("a chunk was settled before its entries were accepted")
+					t.Fatal("a chunk ended before its entries, or with a wrong result")
 				}
 			}
 			time.Sleep(time.Minute)
@@ -223,7 +183,7 @@ func TestLimitsOrderAndSettlement(t *testing.T) {
 			for _, request := range r.requests {
 				count := len(request.numbers)
 				inOrder := slices.IsSorted(request.numbers) && request.numbers[count-1]-request.numbers[0] == count-1
-				if count > MaxEntries || request.size > MaxBatchBytes || !inOrder {
+				if count > sender.MaxEntries || request.size > sender.MaxBatchBytes || !inOrder {
 					t.Fatalf("a request of %d entries and %d bytes, in order: %v", count, request.size, inOrder)
 				}
 			}

@@ -1,9 +1,9 @@
 package batcher
 
 import (
-	"fmt"
-	"runtime/debug"
 	"time"
+
+	"datadoglogs/sender"
 )
 
 // An Entry is one log as a JSON object.
@@ -26,27 +26,13 @@ type Result int
 
 // A chunk's result is the greatest of its entries'.
 const (
-	Delivered  Result = iota // the intake accepted every entry
-	Dropped                  // some were dropped and reported, and the rest accepted
+	Delivered  Result = iota // every entry is accepted, or safe in the spool
+	Dropped                  // some were dropped and reported, and the rest delivered
 	HandedBack               // some were neither, so the chunk should be offered again
 )
 
-// A Reason is why entries were dropped.
-type Reason string
-
-// The reasons.
-const (
-	ReasonRefused  Reason = "refused"
-	ReasonTimedOut Reason = "retry_timeout"
-	ReasonCorrupt  Reason = "corrupt"
-)
-
-// A Drop reports entries of one chunk that will never be delivered.
-type Drop struct {
-	Reason  Reason
-	Entries int // the unreadable rest of a chunk counts as one
-	Tag     string
-	Err     error // set for ReasonCorrupt
+var results = [...]Result{
+	sender.Accepted: Delivered, sender.Spooled: Delivered, sender.Dropped: Dropped, sender.HandedBack: HandedBack,
 }
 
 type chunk struct {
@@ -73,6 +59,9 @@ func (b *Batcher) settle(c *chunk, count int, result Result) {
 	c.unsettled -= count
 	c.result = max(c.result, result)
 	finished := c.unsettled == 0
+	if finished {
+		b.chunks--
+	}
 	b.mu.Unlock()
 	if finished {
 		c.done(c.result)
@@ -93,12 +82,5 @@ func (b *Batcher) countUndelivered(entries int) {
 	b.undelivered += entries
 }
 
-// survive runs work and reports a panic in it, which would otherwise end the host.
-func (b *Batcher) survive(work func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			b.observer.Panicked(fmt.Errorf("%v\n%s", cause, debug.Stack()))
-		}
-	}()
-	work()
-}
+// survive reports a panic, which would otherwise end the host.
+func (b *Batcher) survive(work func()) { sender.Survive(work, b.observer.Panicked) }

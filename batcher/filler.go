@@ -5,6 +5,8 @@ import (
 	"io"
 	"runtime/debug"
 	"time"
+
+	"datadoglogs/sender"
 )
 
 var errPanicked = errors.New("the plugin failed while reading it")
@@ -27,7 +29,7 @@ func (f *filler) run() {
 			f.read(c)
 			continue
 		}
-		if f.open != nil && (closing || f.hurried.Load() || !time.Now().Before(f.open.due)) {
+		if f.open != nil && (closing || f.mustGo() || !time.Now().Before(f.open.due)) {
 			f.seal()
 		}
 		if closing {
@@ -59,7 +61,7 @@ func (f *filler) read(c *chunk) {
 	case err == nil:
 		f.handBack(c, 1)
 	default:
-		f.observer.Dropped(Drop{Reason: ReasonCorrupt, Entries: 1, Tag: c.tag, Err: err})
+		f.observer.Dropped(sender.Drop{Reason: sender.ReasonCorrupt, Entries: 1, Tag: c.tag, Err: err})
 		f.settle(c, 1, Dropped)
 	}
 }
@@ -71,8 +73,8 @@ func (f *filler) batchEntries(c *chunk) error {
 		if err != nil {
 			return err
 		}
-		if len(entry.JSON) > MaxEntryBytes {
-			entry = Entry{JSON: f.config.Shorten(entry.JSON, MaxEntryBytes), Truncated: true}
+		if len(entry.JSON) > sender.MaxEntryBytes {
+			entry = Entry{JSON: f.config.Shorten(entry.JSON, sender.MaxEntryBytes), Truncated: true}
 		}
 		if f.open != nil && !f.open.fits(entry.JSON) {
 			f.endSpan(c)
@@ -86,18 +88,18 @@ func (f *filler) batchEntries(c *chunk) error {
 		}
 		f.open.add(entry.JSON)
 		f.unspanned++
-		if len(f.open.sizes) == MaxEntries {
+		if f.open.entries == sender.MaxEntries {
 			f.endSpan(c)
 			f.seal()
 		}
 	}
 }
 
-// openBatch waits for room before a batch is begun, not before it is sent, so
-// what queues up behind a slow intake goes out in full batches.
+// openBatch waits for room before a batch is begun, so that a chunk which has to
+// wait is not copied.
 func (f *filler) openBatch() bool {
 	due := time.Now().Add(f.config.Wait)
-	held, err := f.share.reserve(f.ctx, f.currentSizeLimit())
+	held, err := f.share.reserve(f.ctx, f.sender.BatchLimit())
 	if err != nil {
 		return false
 	}
@@ -114,10 +116,18 @@ func (f *filler) endSpan(c *chunk) {
 }
 
 func (f *filler) seal() {
-	d := &delivery{Batcher: f.Batcher, batch: f.open}
+	sealed := f.open
 	f.open = nil
-	d.resize(len(*d.batch.json))
+	f.resize(sealed, len(*sealed.json))
 	// Waiting here keeps the filler from running ahead of the compressors.
 	f.config.Budget.packers <- struct{}{}
-	f.running.Go(d.run)
+	f.running.Add(1) // until the batch is settled
+	go f.deliver(sealed)
+}
+
+// mustGo reports whether the open batch should go without waiting for more chunks.
+func (f *filler) mustGo() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.hurried || f.config.MaxChunks > 0 && f.chunks >= f.config.MaxChunks
 }

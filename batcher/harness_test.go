@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,30 +62,33 @@ type request struct {
 	size    int
 }
 
-// A rig is a Batcher between a scripted intake and an observer. It runs in a synctest bubble.
+// A rig is a Batcher between a stand-in sender and an observer. It runs in a
+// synctest bubble. The tests in test/sending join it to the real sender.
 type rig struct {
 	*Batcher
 	sender.Compression
 
-	mu        sync.Mutex
-	judge     func(request) sender.Verdict // 0 keeps a request retrying
+	mu sync.Mutex
+	// judge says how the entry at a position in a request ends, after a round trip.
+	judge     func(sent request, at int) sender.Outcome
+	stuck     bool // batches end only with their context
 	requests  []request
-	accepted  []request
-	drops     []Drop
+	settled   map[int]sender.Outcome // by number
+	drops     []sender.Drop
 	truncated int
 	panics    int
 }
 
 func newRig(changes ...func(*Config)) *rig {
 	config := Config{
-		Wait: 25 * time.Millisecond, MaxBatches: 256, Budget: NewBudget(32<<20, 512),
+		Wait: 25 * time.Millisecond, Budget: NewBudget(32 << 20),
 		Shorten: func(entry []byte, limit int) []byte { return append(bytes.Clone(entry[:limit-2]), `"}`...) },
 	}
 	for _, change := range changes {
 		change(&config)
 	}
-	r := &rig{Compression: sender.Compression{Codec: sender.None}}
-	r.answer(func(request) sender.Verdict { return sender.Accepted })
+	r := &rig{Compression: sender.Compression{Codec: sender.None}, settled: map[int]sender.Outcome{}}
+	r.judge = func(request, int) sender.Outcome { return sender.Accepted }
 	r.Batcher = New(config, r, r)
 	return r
 }
@@ -95,46 +99,43 @@ func (r *rig) locked(work func()) {
 	work()
 }
 
-func (r *rig) answer(judge func(request) sender.Verdict) { r.locked(func() { r.judge = judge }) }
+func (r *rig) stick() { r.locked(func() { r.stuck = true }) }
 
-func always(verdict sender.Verdict) func(request) sender.Verdict {
-	return func(request) sender.Verdict { return verdict }
-}
+func (r *rig) BatchLimit() int { return sender.MaxBatchBytes }
 
-func (r *rig) Send(ctx context.Context, payload sender.Payload) (sender.Answer, error) {
+func (r *rig) Deliver(ctx context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
 	var entries []struct{ N int }
-	if err := json.Unmarshal(payload.Body, &entries); err != nil || len(entries) != payload.Entries {
-		panic(fmt.Sprintf("a bad batch of %d entries: %v", payload.Entries, err))
+	if err := json.Unmarshal(b.Body, &entries); err != nil || len(entries) != b.Entries {
+		panic(fmt.Sprintf("a bad batch of %d entries: %v", b.Entries, err))
 	}
-	sent := request{size: len(payload.Body)}
+	sent, answered := request{size: len(b.Body)}, time.After(roundTrip)
 	for _, entry := range entries {
 		sent.numbers = append(sent.numbers, entry.N)
 	}
-	for answer := (sender.Answer{}); ; {
-		answer.Asked = time.Now()
-		r.locked(func() {
-			r.requests = append(r.requests, sent)
-			answer.Verdict = r.judge(sent)
-		})
+	r.locked(func() {
+		if r.requests = append(r.requests, sent); r.stuck {
+			answered = nil
+		}
+	})
+	go func() {
 		select {
-		case <-time.After(roundTrip):
 		case <-ctx.Done():
-			return sender.Answer{}, ctx.Err()
+			settle(0, b.Entries, sender.HandedBack)
+			return
+		case <-answered:
 		}
-		r.locked(func() {
-			if answer.Verdict == sender.Accepted {
-				r.accepted = append(r.accepted, sent)
-			}
-		})
-		if answer.Verdict != 0 {
-			return answer, nil
+		// The real sender settles a batch's entries in any order.
+		for at, n := range slices.Backward(sent.numbers) {
+			outcome := r.judge(sent, at)
+			r.locked(func() { r.settled[n] = outcome })
+			settle(at, at+1, outcome)
 		}
-	}
+	}()
 }
 
-func (r *rig) Truncated(string)  { r.locked(func() { r.truncated++ }) }
-func (r *rig) Dropped(drop Drop) { r.locked(func() { r.drops = append(r.drops, drop) }) }
-func (r *rig) Panicked(error)    { r.locked(func() { r.panics++ }) }
+func (r *rig) Truncated(string)         { r.locked(func() { r.truncated++ }) }
+func (r *rig) Dropped(drop sender.Drop) { r.locked(func() { r.drops = append(r.drops, drop) }) }
+func (r *rig) Panicked(error)           { r.locked(func() { r.panics++ }) }
 
 func (r *rig) submit(s Source) <-chan Result {
 	result := make(chan Result, 1)
@@ -142,10 +143,10 @@ func (r *rig) submit(s Source) <-chan Result {
 	return result
 }
 
-// arrived lists the accepted entries' numbers.
+// arrived lists the numbers of the entries that the sender was given.
 func (r *rig) arrived() (numbers []int) {
 	r.locked(func() {
-		for _, request := range r.accepted {
+		for _, request := range r.requests {
 			numbers = append(numbers, request.numbers...)
 		}
 	})

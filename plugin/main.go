@@ -20,7 +20,9 @@ var version = "dev"
 //
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) C.int {
-	return C.int(host.Register(definition, "datadog_logs", "Send logs to Datadog", start))
+	return C.int(host.Register(definition, host.Plugin{
+		Name: "datadog_logs", Description: "Send logs to Datadog", Start: start, Run: spools.assign, Exit: spools.exit,
+	}))
 }
 
 func main() {}

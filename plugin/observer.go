@@ -1,10 +1,8 @@
 package main
 
 import (
-	"log/slog"
 	"strconv"
 
-	"datadoglogs/batcher"
 	"datadoglogs/plugin/internal/host"
 	"datadoglogs/plugin/internal/report"
 	"datadoglogs/sender"
@@ -12,18 +10,37 @@ import (
 
 // An observer turns what the batcher and the sender do into metrics and messages.
 type observer struct {
-	log      *slog.Logger
+	instance *host.Instance
 	reporter *report.Reporter
 
 	accepted, truncated, dropped *host.Metric
 	requests, retries, inFlight  *host.Metric
 	jsonBytes, bodyBytes         *host.Metric
 	requestTime, batchEntries    *host.Metric
+	gauges                       []gauge
+}
+
+// A gauge shows one part of the sender's status.
+type gauge struct {
+	name, help string
+	of         func(sender.Status) float64
+
+	metric *host.Metric
+	shown  float64
+}
+
+var statusGauges = []gauge{
+	{name: "waiting_entries", help: "Entries in the spool, or overdue for it.", of: func(s sender.Status) float64 { return float64(s.Entries) }},
+	{name: "waiting_bytes", help: "The space that those entries take.", of: func(s sender.Status) float64 { return float64(s.Bytes) }},
+	{name: "waiting_oldest_age_seconds", help: "How long the oldest of them has waited.", of: func(s sender.Status) float64 { return s.Age.Seconds() }},
+	{name: "window_requests", help: "Requests that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowRequests) }},
+	{name: "window_bytes", help: "Bytes that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowBytes) }},
+	{name: "intake_down", help: "1 while the intake takes nothing.", of: func(s sender.Status) float64 { return map[bool]float64{true: 1}[s.Down] }},
 }
 
 func newObserver(in *host.Instance) *observer {
 	o := &observer{
-		log:       in.Log,
+		instance:  in,
 		reporter:  report.New(in.Log),
 		accepted:  in.Counter("entries_accepted_total", "Entries that the intake accepted.", ""),
 		truncated: in.Counter("entries_truncated_total", "Entries that were shortened.", ""),
@@ -41,7 +58,12 @@ func newObserver(in *host.Instance) *observer {
 	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes} {
 		metric.Add(0)
 	}
-	for _, reason := range []batcher.Reason{batcher.ReasonRefused, batcher.ReasonTimedOut, batcher.ReasonCorrupt} {
+	for _, g := range statusGauges {
+		g.metric = in.Gauge(g.name, g.help)
+		g.metric.Add(0)
+		o.gauges = append(o.gauges, g)
+	}
+	for _, reason := range sender.Reasons {
 		o.dropped.AddLabelled(string(reason), 0)
 	}
 	return o
@@ -67,7 +89,7 @@ func (o *observer) RequestEnded(attempt sender.Attempt) {
 		o.jsonBytes.Add(float64(payload.JSONSize))
 		o.bodyBytes.Add(float64(len(payload.Body)))
 	}
-	o.log.Debug("request", "status", status, "entries", payload.Entries, "bytes", len(payload.Body), "took", attempt.Took)
+	o.instance.Log.Debug("request", "status", status, "entries", payload.Entries, "bytes", len(payload.Body), "took", attempt.Took)
 	o.reporter.RequestEnded(attempt)
 }
 
@@ -76,9 +98,23 @@ func (o *observer) Truncated(tag string) {
 	o.reporter.Truncated(tag)
 }
 
-func (o *observer) Dropped(drop batcher.Drop) {
+func (o *observer) Dropped(drop sender.Drop) {
 	o.dropped.AddLabelled(string(drop.Reason), float64(drop.Entries))
 	o.reporter.Dropped(drop)
 }
+
+// StatusChanged is called by one goroutine at a time.
+func (o *observer) StatusChanged(status sender.Status) {
+	for i := range o.gauges {
+		g := &o.gauges[i]
+		if value := g.of(status); value != g.shown {
+			g.metric.Add(value - g.shown)
+			g.shown = value
+		}
+	}
+	o.instance.SetBusy(status.Entries > 0)
+}
+
+func (o *observer) SpoolFailed(err error) { o.reporter.SpoolFailed(err) }
 
 func (o *observer) Panicked(err error) { o.reporter.Panicked(err) }

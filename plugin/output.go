@@ -14,10 +14,11 @@ import (
 	"datadoglogs/plugin/internal/entry"
 	"datadoglogs/plugin/internal/host"
 	"datadoglogs/sender"
+	"datadoglogs/sender/spool"
 )
 
-// budget bounds the batches of all instances together.
-var budget = batcher.NewBudget(32<<20, spareDescriptors())
+// budget bounds the batches that all instances hold in memory.
+var budget = batcher.NewBudget(32 << 20)
 
 // spareDescriptors leaves half to Fluent Bit, which drops chunks when it runs out.
 func spareDescriptors() int {
@@ -35,35 +36,48 @@ var resultCodes = [...]int{
 // A pipeline is one output instance: chunks to entries to batches to requests.
 type pipeline struct {
 	log      *slog.Logger
+	settings config.Config
+	blocks   bool
 	observer *observer
 	encoder  *entry.Encoder
 	batcher  *batcher.Batcher
 	sender   *sender.Sender
+
+	spool *spool.Spool   // nil while it has none; guarded by spools
+	share *batcher.Share // of a spool in memory
 }
 
 func start(in *host.Instance) (host.Output, error) {
-	settings, err := config.Parse(in.Section(), os.Getenv)
+	section := in.Section(config.Keys())
+	settings, err := config.Parse(config.Section{
+		Settings: settingsOf(section.Settings), Service: settingsOf(section.Service), Partial: section.Partial,
+	}, os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	identify(&settings.Sender)
-	parks := !settings.Blocking && in.Park()
-	if !parks && in.Workers() <= 1 {
-		settings.BatchWait = 0 // no other chunk can arrive meanwhile
-	}
-	announce(in.Log, &settings, parks)
+	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in), encoder: entry.NewEncoder(settings.Entry)}
+	announce(in.Log, &settings, !p.blocks)
 
-	p := &pipeline{log: in.Log, observer: newObserver(in), encoder: entry.NewEncoder(settings.Entry)}
-	p.sender = sender.New(settings.Sender, p.observer)
-	p.batcher = batcher.New(batcher.Config{
-		Wait: settings.BatchWait,
-		// Batches that wait to be retried must leave room for others to fly.
-		MaxBatches:   2 * settings.Sender.MaxInFlight,
-		RetryTimeout: settings.RetryTimeout,
-		Budget:       budget,
-		Shorten:      p.encoder.Shorten,
-	}, p.sender, p.observer)
+	identify(&settings.Sender)
+	settings.Sender.Shorten = p.encoder.Shorten
+	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/section.Siblings, 2))
+	batching := batcher.Config{Wait: settings.BatchWait, Budget: budget, Shorten: p.encoder.Shorten}
+	if p.blocks {
+		in.Block()
+		// Each chunk that waits for others holds a thread.
+		batching.Wait, batching.MaxChunks = min(batching.Wait, time.Second), max(settings.Workers, 1)
+	}
+	p.settings, p.sender = settings, sender.New(settings.Sender, p.observer)
+	p.batcher = batcher.New(batching, p.sender, p.observer)
+	spools.join(p)
 	return p, nil
+}
+
+func settingsOf(typed []host.Setting) (settings []config.Setting) {
+	for _, setting := range typed {
+		settings = append(settings, config.Setting(setting))
+	}
+	return settings
 }
 
 func identify(c *sender.Config) {
@@ -88,8 +102,8 @@ func announce(log *slog.Logger, settings *config.Config, parks bool) {
 	} else {
 		line += "; flushes block"
 	}
-	if settings.RetryTimeout > 0 {
-		line += "; entries are dropped after " + settings.RetryTimeout.String() + " of retries"
+	if settings.Sender.RetryTimeout > 0 {
+		line += "; entries are dropped after " + settings.Sender.RetryTimeout.String() + " of retries"
 	}
 	if settings.FromRetryLimit {
 		line += ", as Retry_Limit sets retry_timeout"
@@ -106,17 +120,4 @@ func announce(log *slog.Logger, settings *config.Config, parks bool) {
 
 func (p *pipeline) Flush(data []byte, tag string, expires time.Time, done func(code int)) {
 	p.batcher.Submit(p.encoder.Chunk(data, tag), expires, func(result batcher.Result) { done(resultCodes[result]) })
-}
-
-func (p *pipeline) Hurry() { p.batcher.Hurry() }
-
-func (p *pipeline) Abandon() { p.batcher.Close() }
-
-func (p *pipeline) Close() {
-	p.sender.Close()
-	p.observer.reporter.Close()
-	if undelivered := p.batcher.Undelivered(); undelivered > 0 {
-		p.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost",
-			"records", undelivered)
-	}
 }

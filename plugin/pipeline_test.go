@@ -14,8 +14,10 @@ import (
 // acceptAll stands where the network would be.
 type acceptAll struct{ sender.Compression }
 
-func (acceptAll) Send(context.Context, sender.Payload) (sender.Answer, error) {
-	return sender.Answer{Verdict: sender.Accepted}, nil
+func (acceptAll) BatchLimit() int { return sender.MaxBatchBytes }
+
+func (acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
+	settle(0, b.Entries, sender.Accepted)
 }
 
 const chunkRecords = 20_000
@@ -27,8 +29,8 @@ func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
 	level, _ := sender.Gzip.Levels()
 	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"})}
-	p.batcher = batcher.New(batcher.Config{MaxBatches: 8, Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: level}}, nil)
-	tb.Cleanup(p.Abandon)
+	p.batcher = batcher.New(batcher.Config{Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: level}}, &observer{})
+	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
 	return func() {
 		p.Flush(chunk, "tag", time.Time{}, func(code int) { done <- code })
@@ -40,7 +42,7 @@ func flusher(tb testing.TB, sample records.Sample) func() {
 
 func TestOnlyBatchesAllocate(t *testing.T) {
 	for name, sample := range samples {
-		const batches, mostForABatch = chunkRecords / batcher.MaxEntries, 50
+		const batches, mostForABatch = chunkRecords / sender.MaxEntries, 50
 		if allocations := testing.AllocsPerRun(2, flusher(t, sample)); allocations > batches*mostForABatch {
 			t.Errorf("%s: %v allocations for %d batches", name, allocations, batches)
 		}

@@ -20,7 +20,7 @@ const (
 )
 
 // Levels returns the codec's default and highest compression levels. The lowest is 1.
-func (c Codec) Levels() (standard, highest int) {
+func (c Codec) Levels() (byDefault, highest int) {
 	if c == Zstd {
 		return 1, 22
 	}
@@ -36,10 +36,10 @@ type Compression struct {
 // A Payload is the body of a request. It is never changed or reused, as the
 // transport may still read it after a request has failed.
 type Payload struct {
+	Codec    Codec
 	Body     []byte
 	JSONSize int
 	Entries  int
-	Suspect  bool // these entries were in a refused request
 }
 
 // A compressor holds about a megabyte of tables, so all outputs share them.
@@ -58,7 +58,7 @@ func (c Compression) Pack(json []byte, entries int) Payload {
 		defer pool.Put(packer)
 		body = packer.compress(json)
 	}
-	return Payload{Body: bytes.Clone(body), JSONSize: len(json), Entries: entries}
+	return Payload{Codec: c.Codec, Body: bytes.Clone(body), JSONSize: len(json), Entries: entries}
 }
 
 func (c Compression) pool() *sync.Pool {
@@ -91,11 +91,11 @@ func (c Compression) newCompressor() *compressor {
 	}}
 }
 
-// Unpack returns a copy of a payload's JSON. A batch is held only in its packed
+// unpack returns a copy of a payload's JSON. A batch is held only in its packed
 // form, which is far smaller, and is rarely needed in the other.
-func (c Compression) Unpack(payload Payload) ([]byte, error) {
-	var reader io.Reader = bytes.NewReader(payload.Body)
-	switch c.Codec {
+func (p Payload) unpack() ([]byte, error) {
+	var reader io.Reader = bytes.NewReader(p.Body)
+	switch p.Codec {
 	case Gzip:
 		unzipped, err := gzip.NewReader(reader)
 		if err != nil {
@@ -111,7 +111,7 @@ func (c Compression) Unpack(payload Payload) ([]byte, error) {
 		reader = decoder
 	case None:
 	}
-	json := make([]byte, payload.JSONSize)
+	json := make([]byte, p.JSONSize)
 	_, err := io.ReadFull(reader, json)
 	return json, err
 }

@@ -8,50 +8,60 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// longestRetryAfter keeps one wrong header from stalling a batch for hours.
+// longestRetryAfter keeps one wrong header from stalling an output for hours.
 const longestRetryAfter = 5 * time.Minute
 
 // A Failure says why a request was not accepted. It holds no secret and no
 // part of a record.
 type Failure struct {
-	Advice  string // the likely cause and what to change; the same text for the same cause
-	Detail  string
-	Passing bool // it should end without the user's help
-
-	retryAfter time.Duration
+	Advice    string // the likely cause and what to change; the same text for the same cause
+	Detail    string
+	Transient bool // it should end without the user's help
+	OneEntry  bool // other entries are being delivered
 }
 
-func statusFailure(response *http.Response) *Failure {
-	status := response.StatusCode
-	if verdictOf(status) == Accepted {
-		return nil
-	}
-	f := &Failure{
-		Detail:     strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status))),
-		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
-	}
+func statusText(status int) string {
+	return strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))
+}
+
+// statusFailure explains a status other than 2xx. A proxy that is given plain
+// HTTP can answer in the intake's place.
+func statusFailure(status int, proxyMayAnswer bool) *Failure {
+	f := &Failure{Detail: statusText(status)}
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		f.Advice = "Datadog refuses the API key: check apikey, and that site is the one where the key was made"
+		if proxyMayAnswer {
+			f.Advice = "the proxy refuses the request, or Datadog refuses the API key: check that the proxy allows plain HTTP to this address, then apikey and site"
+		}
 	case status == http.StatusProxyAuthRequired:
 		f.Advice = proxyAdvice
 	case status == http.StatusBadRequest:
 		f.Advice = "the intake calls one request after another malformed: check compress, header, TLS and any proxy"
 	case status == http.StatusRequestEntityTooLarge:
-		f.Advice, f.Passing = "the intake calls one request after another too large: check any proxy's limit on bodies", true
+		f.Advice, f.Transient = "the intake calls one request after another too large: check any proxy's limit on bodies", true
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5:
-		f.Advice, f.Passing = "the intake is overloaded or failing", true
+		f.Advice, f.Transient = "the intake is overloaded or failing", true
 	case status/100 == 3:
 		f.Advice = "the address redirects, and redirects are not followed: check site, Host or url, and any proxy"
 	default:
 		f.Advice = "the address does not answer as a logs intake does: check site, Host or url, and any proxy"
 	}
 	return f
+}
+
+// keptFailure is about one entry that the intake fails on, while it accepts others.
+func keptFailure(status int) *Failure {
+	return &Failure{
+		Advice: "an entry draws an error each time that it is sent, while others are accepted: check any firewall or proxy that reads bodies",
+		Detail: statusText(status), Transient: true, OneEntry: true,
+	}
 }
 
 const proxyAdvice = "the proxy gives no way to the intake: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY"
@@ -82,10 +92,10 @@ func errorFailure(err error, apiKey string) *Failure {
 		f.Advice = "the intake does not speak TLS: check Port, or set TLS off for plain HTTP"
 	case op != nil && op.Op == "remote error":
 		f.Advice = "the intake ended the TLS handshake: if it wants a client certificate, check tls.crt_file and tls.key_file"
-	case errors.Is(err, context.DeadlineExceeded):
-		f.Advice, f.Passing = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout", true
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
+		f.Advice, f.Transient = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout", true
 	default:
-		f.Advice, f.Passing = "the connection to the intake failed: if this lasts, check the address, the network and any proxy", true
+		f.Advice, f.Transient = "the connection to the intake failed: if this lasts, check the address, the network and any proxy", true
 	}
 	return f
 }

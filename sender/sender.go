@@ -1,18 +1,36 @@
-// Package sender takes one batch to an outcome: it compresses it, posts it to
-// Datadog's intake, retries it, and decides how many requests may fly.
+// Package sender owns a batch from its sealing to its outcome. It posts batches
+// to Datadog's intake, retries them, bisects those that are refused, and moves
+// those that have to wait through the spool.
+//
+// One lock guards all of a Sender's state. Each event, such as a new batch, an
+// answer or the timer, ends in a pass of the scheduler, which starts whatever
+// is due. A request or a disk access runs in a goroutine of its own, without the
+// lock; a waiting batch is only data.
 package sender
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"net/url"
+	"runtime/debug"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"datadoglogs/sender/spool"
 )
+
+// Datadog's limits. Bytes are counted before compression, and a batch's include
+// its brackets and commas.
+const (
+	MaxEntries    = 1000
+	MaxBatchBytes = 5_000_000
+	MaxEntryBytes = 1_000_000
+)
+
+// MinEntryBytes is the least that an entry is ever shortened to.
+const MinEntryBytes = 1024
 
 // Config says where and how batches are sent.
 type Config struct {
@@ -23,160 +41,162 @@ type Config struct {
 	Network        Network
 	MaxInFlight    int
 	RequestTimeout time.Duration
+	RetryTimeout   time.Duration // after which a batch is dropped; 0 for never
+
+	// Shorten returns a valid entry of at most limit bytes. Many goroutines call it.
+	Shorten func(entry []byte, limit int) []byte
 }
 
-// An Observer is told of each request, from many goroutines.
-type Observer interface {
-	RequestStarted()
-	RequestEnded(Attempt)
+// A Batch is a sealed run of entries.
+type Batch struct {
+	Payload
+	Tags []TagRun // for messages
 }
 
-// An Attempt is one finished request.
-type Attempt struct {
-	Payload Payload
-	Status  int // 0 if no answer came
-	Took    time.Duration
-	IsRetry bool
-	Failure *Failure // set if the user should hear of it
+// A TagRun is so many entries in a row with one of Fluent Bit's tags.
+type TagRun struct {
+	Tag     string
+	Entries int
 }
 
-// Accepted reports whether the intake took the payload.
-func (a Attempt) Accepted() bool { return verdictOf(a.Status) == Accepted }
+// An Outcome is how entries were settled.
+type Outcome int
 
-// A Verdict is what the intake thinks of a payload itself.
-type Verdict int
-
-// Sending the same bytes again is of use only while there is no verdict.
+// Each but the last frees the entries' chunk.
 const (
-	noVerdict Verdict = iota
-	Accepted
-	Refused  // 400
-	TooLarge // 413
+	Accepted   Outcome = iota
+	Spooled            // the sender sees to them from here
+	Dropped            // given up, and reported
+	HandedBack         // to be offered again
 )
-
-func verdictOf(status int) Verdict {
-	switch {
-	case status/100 == 2:
-		return Accepted
-	case status == http.StatusBadRequest:
-		return Refused
-	case status == http.StatusRequestEntityTooLarge:
-		return TooLarge
-	default:
-		return noVerdict
-	}
-}
-
-// An Answer is a verdict, and when the request that drew it began.
-type Answer struct {
-	Verdict Verdict
-	Asked   time.Time
-}
 
 // A Sender serves one output, from any number of goroutines.
 type Sender struct {
-	Compression
 	config    Config
 	observer  Observer
-	header    http.Header
-	transport *http.Transport
-	gate      *gate
+	client    *client
+	unpacking chan struct{} // holds a token for each batch whose JSON is in memory
+
+	mu         sync.Mutex
+	timer      *time.Timer
+	spool      *spool.Spool // nil until Attach, and constant from then on
+	deliveries []*delivery
+	tasks      int // goroutines
+	lastSealed time.Time
+
+	requests       int // started so far
+	newestAccepted int // the highest number of an accepted request
+
+	window    window
+	breaker   breaker
+	search    search
+	sizeLimit sizeLimit
+	storage
+	backlog
+	stopping
+
+	status   Status
+	statusAt time.Time
 }
 
-// New opens no connection until the first Send.
+// New makes a Sender with no spool, whose chunks wait for the intake.
 func New(config Config, observer Observer) *Sender {
-	header := http.Header{
-		"Content-Type": {"application/json"},
-		// An empty key is not sent. It lets the transport repeat a request
-		// that met a connection which the intake had just closed.
-		"Idempotency-Key": nil,
+	s := &Sender{
+		config:    config,
+		observer:  observer,
+		unpacking: make(chan struct{}, 2),
+		window:    newWindow(config.MaxInFlight, config.RequestTimeout),
+		search:    search{credit: initialCredit},
+		sizeLimit: sizeLimit{bytes: MaxBatchBytes},
+		stopping:  stopping{changed: make(chan struct{}, 1), done: make(chan struct{})},
 	}
-	if config.Compression.Codec != None {
-		header.Set("Content-Encoding", string(config.Compression.Codec))
-	}
-	for name, values := range config.Header {
-		header[name] = values
-	}
-	return &Sender{
-		Compression: config.Compression,
-		config:      config,
-		observer:    observer,
-		header:      header,
-		transport:   newTransport(config.Network, config.MaxInFlight),
-		gate:        newGate(config.MaxInFlight),
-	}
+	s.client = newClient(&s.config)
+	s.timer = time.AfterFunc(time.Hour, func() { s.update(func() {}) })
+	s.update(func() {})
+	return s
 }
 
-// Send posts a payload until the intake gives a verdict on it. The only error
-// is the context's.
-func (s *Sender) Send(ctx context.Context, payload Payload) (Answer, error) {
-	pauses := newPauses()
-	for isRetry := false; ; isRetry = true {
-		pass, err := s.gate.enter(ctx, len(payload.Body), !isRetry && !payload.Suspect)
-		if err != nil {
-			return Answer{}, err
-		}
-		s.observer.RequestStarted()
-		asked := time.Now()
-		status, failure := s.post(ctx, payload.Body)
-		verdict := verdictOf(status)
-		down := s.gate.leave(pass, verdict)
+// Attach gives the sender its spool, once. It begins to send what that holds.
+func (s *Sender) Attach(store *spool.Spool) { s.update(func() { s.spool = store }) }
 
-		attempt := Attempt{Payload: payload, Status: status, Took: time.Since(asked), IsRetry: isRetry}
-		// One refusal is about one batch, and is the batcher's to settle.
-		if (verdict == noVerdict || down) && !errors.Is(ctx.Err(), context.Canceled) {
-			attempt.Failure = failure
-		}
-		s.observer.RequestEnded(attempt)
-		if verdict != noVerdict {
-			return Answer{verdict, asked}, nil
-		}
-		select {
-		case <-time.After(max(pauses.NextBackOff(), failure.retryAfter)):
-		case <-ctx.Done():
-			return Answer{}, ctx.Err()
-		}
-	}
+// BatchLimit is the most JSON that the next batch should hold.
+func (s *Sender) BatchLimit() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sizeLimit.bytes
 }
 
-// Close frees the connections, once every Send has returned.
-func (s *Sender) Close() {
-	s.gate.close()
-	s.transport.CloseIdleConnections()
+// Pack compresses a JSON array of entries.
+func (s *Sender) Pack(json []byte, entries int) Payload {
+	return s.config.Compression.Pack(json, entries)
 }
 
-// post makes one request. It uses the transport directly, so no redirect is followed.
-func (s *Sender) post(ctx context.Context, body []byte) (status int, failure *Failure) {
-	ctx, cancel := context.WithTimeout(ctx, s.config.RequestTimeout)
-	defer cancel()
-	key := s.config.APIKey()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.config.URL.String(), bytes.NewReader(body))
-	if err != nil {
-		return 0, errorFailure(err, key)
-	}
-	request.Header = s.header.Clone()
-	request.Header["DD-API-KEY"] = []string{key}
-	if host := s.header.Get("Host"); host != "" {
-		request.Host = host
-	}
-
-	response, err := s.transport.RoundTrip(request)
-	if err != nil {
-		return 0, errorFailure(err, key)
-	}
-	// The body is read only to keep the connection. It may quote a record, so it is never logged.
-	const longestBody = 64 << 10
-	_, _ = io.CopyN(io.Discard, response.Body, longestBody)
-	_ = response.Body.Close()
-	return response.StatusCode, statusFailure(response)
+// Deliver takes a batch and returns at once. It calls settle for each entry
+// exactly once, in runs, from any goroutine; settle must not call the Sender.
+// Entries that are unsettled when the context ends are handed back.
+func (s *Sender) Deliver(ctx context.Context, b Batch, settle func(from, to int, outcome Outcome)) {
+	s.update(func() {
+		// The time names the batch in the spool, so no two have the same.
+		s.lastSealed = later(time.Now(), s.lastSealed.Add(1))
+		d := newDelivery(b, s.lastSealed)
+		d.fresh, d.settle = true, settle
+		s.watch(ctx, d)
+		s.deliveries = append(s.deliveries, d)
+		if ctx.Err() != nil {
+			s.withdraw(d)
+		}
+	})
 }
 
-// newPauses gives jittered pauses that double from 0.1 s to at most 8 s.
-func newPauses() *backoff.ExponentialBackOff {
-	return &backoff.ExponentialBackOff{
-		InitialInterval:     100 * time.Millisecond,
-		Multiplier:          2,
-		MaxInterval:         6400 * time.Millisecond,
-		RandomizationFactor: 0.25,
+// update makes a change under the lock, and then a pass of the scheduler.
+func (s *Sender) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.survive(change)
+	s.survive(s.schedule)
+}
+
+func (s *Sender) schedule() {
+	c := &clock{now: time.Now()}
+	s.window.timeOut(c)
+	s.expire(c)
+	s.startRequests(c)
+	s.store(c)
+	s.trim(c)
+	s.deliveries = slices.DeleteFunc(s.deliveries, func(d *delivery) bool { return len(d.parts) == 0 && len(d.items) == 0 && !d.storing })
+	s.read(c)
+	if !s.retired {
+		s.report(c)
 	}
+	if c.next.IsZero() {
+		s.timer.Stop()
+	} else {
+		s.timer.Reset(c.next.Sub(c.now))
+	}
+	s.noteStop()
+}
+
+// spawn runs work in a goroutine, without the lock, and then done as an update.
+func (s *Sender) spawn(work, done func()) {
+	s.tasks++
+	go func() {
+		s.survive(work)
+		s.update(func() {
+			s.tasks--
+			done()
+		})
+	}()
+}
+
+// survive reports a panic, which would otherwise end the host.
+func (s *Sender) survive(work func()) { Survive(work, s.observer.Panicked) }
+
+// Survive runs work, and gives any panic in it to report.
+func Survive(work func(), report func(error)) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			report(fmt.Errorf("%v\n%s", cause, debug.Stack()))
+		}
+	}()
+	work()
 }

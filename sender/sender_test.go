@@ -25,12 +25,18 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type recorder struct {
+	t        *testing.T
 	mu       sync.Mutex
 	attempts []Attempt
 	ended    func(Attempt)
 }
 
-func (r *recorder) RequestStarted() {}
+func (r *recorder) RequestStarted()      {}
+func (r *recorder) Truncated(string)     {}
+func (r *recorder) Dropped(Drop)         {}
+func (r *recorder) SpoolFailed(error)    {}
+func (r *recorder) StatusChanged(Status) {}
+func (r *recorder) Panicked(err error)   { r.t.Error(err) }
 
 func (r *recorder) RequestEnded(attempt Attempt) {
 	r.mu.Lock()
@@ -64,7 +70,7 @@ func senderTo(t *testing.T, address string, changes ...func(*Config)) (*Sender, 
 	for _, change := range changes {
 		change(&config)
 	}
-	observer := &recorder{}
+	observer := &recorder{t: t}
 	s := New(config, observer)
 	t.Cleanup(s.Close)
 	return s, observer
@@ -72,10 +78,18 @@ func senderTo(t *testing.T, address string, changes ...func(*Config)) (*Sender, 
 
 var oneEntry = []byte(`[{"n":0}]`)
 
+func send(ctx context.Context, s *Sender, payload Payload) Outcome {
+	settled := make(chan Outcome, 1)
+	s.Deliver(ctx, Batch{Payload: payload}, func(_, _ int, outcome Outcome) { settled <- outcome })
+	outcome := <-settled
+	s.update(func() {}) // the observer has been told by the time that the lock is free
+	return outcome
+}
+
 func deliver(t *testing.T, s *Sender) {
 	t.Helper()
-	if answer, err := s.Send(t.Context(), s.Pack(oneEntry, 1)); err != nil || answer.Verdict != Accepted {
-		t.Errorf("verdict %d, error %v", answer.Verdict, err)
+	if outcome := send(t.Context(), s, s.Pack(oneEntry, 1)); outcome != Accepted {
+		t.Errorf("outcome %d", outcome)
 	}
 }
 
@@ -86,17 +100,17 @@ func TestEachCodecArrivesAndUnpacks(t *testing.T) {
 		deliver(t, s)
 		accepted := server.Accepted()
 		encoding := accepted[len(accepted)-1].Header.Get("Content-Encoding")
-		json, err := s.Unpack(s.Pack(oneEntry, 1))
+		json, err := s.Pack(oneEntry, 1).unpack()
 		if encoding != strings.TrimPrefix(string(compression.Codec), "none") || err != nil || !bytes.Equal(json, oneEntry) {
 			t.Errorf("%v: sent as %q, unpacked to %q, error %v", compression, encoding, json, err)
 		}
 	}
 }
 
-func TestAnswersWithoutAVerdictAreRetried(t *testing.T) {
+func TestFailuresAreRetriedAndNameTheirFix(t *testing.T) {
 	elsewhere := startIntake(t, intake.Config{})
 	for advice, replies := range map[string][]intake.Reply{
-		"overloaded": intake.Passing[:5],
+		"overloaded": intake.Transient[:5],
 		"connection": {{Reset: true}},
 		"in time":    {{Hang: true}},
 		"API key":    {{Status: 401}, {Status: 403}},
@@ -124,16 +138,14 @@ func TestAnswersWithoutAVerdictAreRetried(t *testing.T) {
 	}
 }
 
-func TestVerdictsAreReturnedAtOnce(t *testing.T) {
+func TestAnySuccessIsAnAcceptanceAndKeepsTheConnection(t *testing.T) {
 	server := startIntake(t, intake.Config{})
 	s, observer := senderTo(t, server.URL())
-	for status, want := range map[int]Verdict{200: Accepted, 202: Accepted, 400: Refused, 413: TooLarge} {
+	for _, status := range []int{200, 202, 204} {
 		server.SetFault(intake.Always(intake.Reply{Status: status}))
-		if answer, _ := s.Send(t.Context(), s.Pack(oneEntry, 1)); answer.Verdict != want {
-			t.Errorf("%d gives the verdict %d", status, answer.Verdict)
-		}
+		deliver(t, s)
 	}
-	if stats := server.Stats(); len(observer.attempts) != 4 || stats.Connections != 1 {
+	if stats := server.Stats(); len(observer.attempts) != 3 || stats.Connections != 1 {
 		t.Errorf("%d attempts on %d connections", len(observer.attempts), stats.Connections)
 	}
 }
@@ -145,8 +157,8 @@ func TestConnectionClosedAsARequestArrivesIsNoFailure(t *testing.T) {
 	s, observer := senderTo(t, server.URL())
 	deliver(t, s)
 	deliver(t, s)
-	if _, sent := server.Accepted()[0].Header["Idempotency-Key"]; len(observer.attempts) != 2 || sent {
-		t.Errorf("attempts %+v, header sent: %v", observer.attempts, sent)
+	if len(observer.attempts) != 2 || requests.Load() != 3 {
+		t.Errorf("attempts %+v, %d requests", observer.attempts, requests.Load())
 	}
 }
 
@@ -163,8 +175,8 @@ func TestResetWhileTheBodyIsSentIsRetried(t *testing.T) {
 	}))
 	defer server.Close()
 	s, _ := senderTo(t, server.URL)
-	if answer, err := s.Send(t.Context(), Payload{Body: make([]byte, 5_000_000)}); err != nil || answer.Verdict != Accepted || requests.Load() != 2 {
-		t.Errorf("verdict %d, error %v, %d requests", answer.Verdict, err, requests.Load())
+	if outcome := send(t.Context(), s, Payload{Body: make([]byte, 5_000_000), Entries: 1}); outcome != Accepted || requests.Load() != 2 {
+		t.Errorf("outcome %d, %d requests", outcome, requests.Load())
 	}
 }
 
@@ -199,9 +211,9 @@ func TestTLSFailuresNameTheirFix(t *testing.T) {
 		s, observer := senderTo(t, "https://"+server.Address(), func(c *Config) { c.Network.TLS = &tls.Config{RootCAs: authority.Pool()} })
 		ctx, cancel := context.WithCancel(t.Context())
 		observer.ended = func(Attempt) { cancel() }
-		_, err := s.Send(ctx, s.Pack(oneEntry, 1))
-		if advice := observer.attempts[0].Failure.Advice; !errors.Is(err, context.Canceled) || !strings.Contains(advice, fix) || server.Stats().Requests > 0 {
-			t.Errorf("want %s: %s, error %v", fix, advice, err)
+		outcome := send(ctx, s, s.Pack(oneEntry, 1))
+		if advice := observer.attempts[0].Failure.Advice; outcome != HandedBack || !strings.Contains(advice, fix) || server.Stats().Requests > 0 {
+			t.Errorf("want %s: %s, outcome %d", fix, advice, outcome)
 		}
 	}
 }

@@ -23,7 +23,6 @@ func TestOneChunkGoesOutAsFullRequestsSideBySide(t *testing.T) {
 	h.send("app", rec.Numbered(0, 5000))
 	h.awaitInFlight(server, 5)
 	h.awaitMetric(5, "fluentbit_datadog_logs_requests_in_flight")
-	h.awaitMetric(0, "fluentbit_output_proc_records_total")
 
 	server.SetFault(nil)
 	h.awaitMetric(5000, "fluentbit_output_proc_records_total")
@@ -157,9 +156,11 @@ func TestMetricsAgreeWithTheIntake(t *testing.T) {
 	})
 	h := startWith(t, outputTo(server, "Alias shop"))
 	h.send("app", append(rec.Numbered(0, 20_000), rec.WithLog(20_000, strings.Repeat("x", 2_000_000))...))
-	h.awaitMetric(1, "fluentbit_output_errors_total")
+	h.awaitEntries(server, 20_000)
+	h.trickleUntil(20_001, "dropped an entry")
+	h.awaitMetric(0, "fluentbit_datadog_logs_waiting_entries")
 
-	stats, metrics := server.Stats(), h.Metrics()
+	stats, metrics := server.Stats(), h.metrics()
 	for series, want := range map[string]int{
 		"entries_accepted_total":          stats.Entries,
 		"entries_truncated_total":         1,

@@ -16,14 +16,14 @@ import (
 func TestThreeRequestsInTenFail(t *testing.T) {
 	needFluentBit(t)
 	server := slowIntake(t)
-	server.SetFault(intake.Sometimes(0.3, intake.Passing...))
+	server.SetFault(intake.Sometimes(0.3, intake.Transient...))
 	h := startWith(t, outputTo(server))
 	for i := range 40 {
 		h.send("app."+strconv.Itoa(i%7), rec.Numbered(i*5000, 5000))
 	}
 	h.awaitMetric(200_000, "fluentbit_output_proc_records_total")
 	h.expectEachOnce(server, 200_000)
-	if statuses := server.Stats().Statuses; len(statuses) != len(intake.Passing)+1 {
+	if statuses := server.Stats().Statuses; len(statuses) != len(intake.Transient)+1 {
 		t.Errorf("not every fault was met: %v", statuses)
 	}
 }
@@ -149,10 +149,10 @@ func TestOneRefusedRecordBehindASmallProxy(t *testing.T) {
 	})
 	h := startWith(t, outputTo(server))
 	h.send("app", rec.Sample(rec.Kubernetes).Chunk(0, 5000))
-	h.awaitLog("dropped an entry that the intake refuses with 400 while it accepts others tag=app count=1")
-	h.awaitEntries(server, 4999)
+	sent := h.trickleUntil(5000, "dropped an entry that the intake refuses while it accepts others tag=app count=1")
+	h.awaitEntries(server, sent-1)
 	h.stop()
-	if result := tally(t, server, 5000); !slices.Equal(result.Missing, []int{poison}) || len(result.Twice) > 0 {
+	if result := tally(t, server, sent); !slices.Equal(result.Missing, []int{poison}) || len(result.Twice) > 0 {
 		t.Error(result.Err())
 	}
 }
@@ -233,7 +233,6 @@ func TestRetryTimeoutDropsAndReports(t *testing.T) {
 	h := startWith(t, outputTo(server, "retry_timeout 2"))
 	h.send("app", rec.Numbered(0, 10))
 	h.awaitMetric(10, "fluentbit_datadog_logs_entries_dropped_total", "retry_timeout")
-	h.awaitMetric(10, "fluentbit_output_dropped_records_total")
 	h.awaitLog("not accepted within retry_timeout")
 }
 
@@ -271,42 +270,5 @@ func TestTenThousandFlushesInOneTick(t *testing.T) {
 	h.awaitMetric(instances*chunks, "fluentbit_output_proc_records_total")
 	if entries := server.Stats().Entries; entries != instances*chunks {
 		t.Errorf("%d entries", entries)
-	}
-}
-
-func TestBlockingFlushesDeliverThroughAnOutage(t *testing.T) {
-	needFluentBit(t)
-	server := slowIntake(t)
-	server.SetFault(unavailable())
-	h := start(t, fluentbit.Setup{Service: "scheduler.base 1\nscheduler.cap 2", Outputs: outputTo(server, "flush_mode block", "workers 2")})
-	h.awaitLog("flushes block")
-	h.send("app", rec.Numbered(0, 3000))
-	// Fluent Bit's default Retry_Limit would drop the chunk the second time that it is handed back.
-	h.awaitMetric(2, "fluentbit_output_retries_total")
-	server.SetFault(nil)
-	// A SIGTERM before the acknowledgement would make Fluent Bit 3.2 start the running retry again.
-	h.awaitMetric(3000, "fluentbit_output_proc_records_total")
-	h.expectEachOnce(server, 3000)
-}
-
-func TestFullFilesystemBufferSparesParkedChunks(t *testing.T) {
-	needFluentBit(t)
-	server := startIntake(t, intake.Config{})
-	server.SetFault(silent())
-	h := start(t, onDisk(fluentbit.Setup{
-		Service: "storage.max_chunks_up 4", Outputs: outputTo(server, "storage.total_limit_size 2M", "max_in_flight 1"),
-	}))
-	const messages, each = 20, 5000
-	for i := range messages {
-		// Fluent Bit 5.1.1 does not count a waiting chunk's first write against the limit.
-		h.send("app."+strconv.Itoa(i), rec.Numbered(i*each, 1))
-		h.send("app."+strconv.Itoa(i), rec.Numbered(i*each+1, each-1))
-		time.Sleep(300 * time.Millisecond)
-	}
-	server.SetFault(nil)
-	h.await("the newest chunk", func() bool { return !slices.Contains(tally(t, server, messages*each).Missing, messages*each-1) })
-	h.stop()
-	if result := tally(t, server, messages*each); len(result.Missing) == 0 || result.Missing[0] == 0 || len(result.Twice) > 0 {
-		t.Errorf("want a gap after the parked chunks: %v", result.Err())
 	}
 }

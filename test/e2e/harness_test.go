@@ -2,9 +2,12 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"net"
 	"os"
 	"os/exec"
@@ -17,12 +20,16 @@ import (
 
 	"datadoglogs/test/fluentbit"
 	"datadoglogs/test/intake"
+	rec "datadoglogs/test/records"
 )
 
 var (
 	strict  = flag.Bool("strict", false, "fail without a Fluent Bit, or if flushes do not park")
 	workers = flag.Int("workers", 0, "add `workers N` to each output")
-	plugin  = flag.String("plugin", "../../build/out_datadog_logs.so", "the shared object")
+	plugin  = flag.String("plugin", "", "the shared object; by default it is built")
+	raced   = flag.Bool("race-plugin", false, "build the shared object with the race detector")
+
+	loader string
 )
 
 const (
@@ -34,16 +41,36 @@ const (
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	*plugin, _ = filepath.Abs(*plugin)
-	if _, err := os.Stat(*plugin); err != nil {
-		fmt.Println("The plugin is not built: run these tests with `make test` or `make e2e`.")
-		os.Exit(1)
-	}
 	if _, err := fluentbit.Find(); err != nil && (*strict || os.Getenv("FLUENT_BIT") != "") {
-		fmt.Println("A real Fluent Bit is needed, as FLUENT_BIT or on PATH:", err)
-		os.Exit(1)
+		log.Fatal("A real Fluent Bit is needed, as FLUENT_BIT or on PATH: ", err)
 	}
-	os.Exit(m.Run())
+	dir, err := os.MkdirTemp("", "datadog-logs-e2e")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	loader = filepath.Join(dir, "loader")
+	err = build(cmp.Or(os.Getenv("CC"), "cc"), "-o", loader, "../loader/loader.c", "-ldl")
+	if *plugin == "" {
+		*plugin = filepath.Join(dir, "out_datadog_logs.so")
+		err = errors.Join(err, buildShared(*plugin, "../../plugin"))
+	}
+	if err != nil {
+		panic(err)
+	}
+	*plugin, _ = filepath.Abs(*plugin)
+	m.Run()
+}
+
+func build(command string, args ...string) error {
+	if output, err := exec.Command(command, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, output)
+	}
+	return nil
+}
+
+func buildShared(path string, args ...string) error {
+	return build("go", append([]string{"build", "-trimpath", "-buildmode=c-shared", fmt.Sprint("-race=", *raced), "-o", path}, args...)...)
 }
 
 func skipWithoutFluentBit(t *testing.T) {
@@ -158,8 +185,8 @@ func launch(t *testing.T, setup fluentbit.Setup) *host {
 			h.forwarder.Close()
 		}
 		log := process.Log()
-		if strings.Contains(log, intake.Key) || strings.Contains(log, "SIGSEGV") || strings.Contains(log, "the plugin has a fault") {
-			t.Error("the log shows the API key, a crash or a panic")
+		if strings.Contains(log, intake.Key) || strings.Contains(log, "SIGSEGV") || strings.Contains(log, "DATA RACE") || strings.Contains(log, "the plugin has a fault") {
+			t.Error("the log shows the API key, a crash, a race or a panic")
 		}
 		if t.Failed() {
 			t.Logf("Fluent Bit's log ends:\n%s", log[max(len(log)-4000, 0):])
@@ -227,12 +254,42 @@ func (h *host) awaitInFlight(server *intake.Server, count int) {
 	h.await("requests in flight", func() bool { return server.Stats().InFlight >= count })
 }
 
+// metrics returns values that Fluent Bit has gathered after the call.
+func (h *host) metrics() (metrics fluentbit.Metrics) {
+	h.t.Helper()
+	first := -1.0
+	h.await("new metrics", func() bool {
+		metrics = h.Metrics()
+		uptime, found := metrics.Lookup("fluentbit_uptime")
+		if found && first < 0 {
+			first = uptime
+		}
+		return found && uptime > first
+	})
+	return metrics
+}
+
+// awaitMetric waits until a series exists and has a value.
 func (h *host) awaitMetric(want int, name string, labels ...string) {
 	h.t.Helper()
-	var got float64
-	if err := h.Await(patience, func() bool { got = h.Metrics().Sum(name, labels...); return got >= float64(want) }); err != nil || got != float64(want) {
-		h.t.Fatalf("%s%v is %v, want %d: %v", name, labels, got, want, err)
+	if want == 0 {
+		// An older scrape may be from before a rise.
+		h.metrics()
 	}
+	var got float64
+	var found bool
+	if err := h.Await(patience, func() bool { got, found = h.Metrics().Lookup(name, labels...); return found && got == float64(want) }); err != nil {
+		h.t.Fatalf("%s%v is %v, want %d; found: %v; %v", name, labels, got, want, found, err)
+	}
+}
+
+// awaitWaiting waits until so many entries are in the spool, and their chunks are acknowledged.
+func (h *host) awaitWaiting(entries int) {
+	h.t.Helper()
+	h.awaitMetric(entries, "fluentbit_datadog_logs_waiting_entries")
+	h.await("the chunks' release", func() bool {
+		return h.Metrics().Sum("fluentbit_output_proc_records_total", "datadog_logs") >= float64(entries)
+	})
 }
 
 // expectEachOnce waits for records numbered from 0, stops Fluent Bit so that a
@@ -307,4 +364,17 @@ func expectMembers(t *testing.T, entry object, want map[string]string) {
 			t.Errorf("%s is %q, want %q, in %v", name, got, text, entry)
 		}
 	}
+}
+
+// trickleUntil sends single records, numbered from next, until the log holds a
+// text. An entry is rejected only while others are accepted. It returns the next number.
+func (h *host) trickleUntil(next int, text string) int {
+	h.t.Helper()
+	h.await("the log to say "+text, func() bool {
+		h.send("app", rec.Numbered(next, 1))
+		next++
+		time.Sleep(400 * time.Millisecond)
+		return strings.Contains(h.Log(), text)
+	})
+	return next
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -90,9 +89,7 @@ func TestExitWhileTheIntakeNeverAnswers(t *testing.T) {
 				time.Sleep(2 * time.Second)
 			}
 			h.stopWithin(exitLimit)
-			if !strings.Contains(h.Log(), "not delivered; those in filesystem storage are sent at the next start, and those in memory are lost records=4321\n") {
-				t.Error("the count of undelivered records is missing or wrong")
-			}
+			expectText(t, h.Log(), "stopped with entries in the spool, which are sent at the next start entries=4321 ")
 
 			awaitIdle(t, server)
 			server.SetFault(nil)
@@ -104,10 +101,7 @@ func TestExitWhileTheIntakeNeverAnswers(t *testing.T) {
 func buildPlugin(t *testing.T, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "plugin.so")
-	build := exec.CommandContext(t.Context(), "go", append([]string{"build", "-trimpath", "-buildmode=c-shared", "-o", path}, args...)...)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	check(t, buildShared(path, args...))
 	return path
 }
 
@@ -137,6 +131,10 @@ func (h *host) reload() {
 	h.await("the reload", func() bool { return strings.Count(h.Log(), ready) > before })
 	// A SIGHUP is refused until the main thread has finished the reload.
 	time.Sleep(300 * time.Millisecond)
+	if h.forwarder != nil {
+		h.forwarder.Close()
+		h.forwarder = nil
+	}
 }
 
 func TestTwentyReloadsUnderLoad(t *testing.T) {
@@ -231,8 +229,6 @@ func TestTenInstancesBesideAnotherGoPlugin(t *testing.T) {
 		}
 		h.awaitMetric(1000, "fluentbit_output_proc_records_total", `"other"`)
 		if round == 0 {
-			h.forwarder.Close()
-			h.forwarder = nil
 			h.reload()
 		}
 	}

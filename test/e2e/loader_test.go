@@ -15,7 +15,7 @@ import (
 // also keep some of these chunks from reaching it.
 func load(t *testing.T, settings []string, chunks ...[]byte) string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "../../build/loader", slices.Concat([]string{*plugin}, settings, []string{"--"})...)
+	command := exec.CommandContext(t.Context(), loader, slices.Concat([]string{*plugin}, settings, []string{"--"})...)
 	command.Env = []string{"HTTPS_PROXY=http://127.0.0.1:9"}
 	dir := t.TempDir()
 	for i, chunk := range chunks {
@@ -44,7 +44,7 @@ func expectText(t *testing.T, output string, texts ...string) {
 func TestLoaderDeliversThroughFaults(t *testing.T) {
 	t.Parallel()
 	server := slowIntake(t)
-	server.SetFault(intake.Sometimes(0.3, intake.Passing...))
+	server.SetFault(intake.Sometimes(0.3, intake.Transient...))
 	output := load(t, loaderSettings(server), rec.Numbered(0, 20_000), nil, rec.Numbered(20_000, 1))
 	expectText(t, output, "flushes block", "flush: ok\nflush: ok\nflush: ok\n")
 	check(t, tally(t, server, 20_001).Err())

@@ -56,7 +56,7 @@ func TestStartUpLineSaysWhereLogsGo(t *testing.T) {
 		"https://http-intake.logs.datadoghq.eu"+proxied+"; entries are dropped after 2m0s of retries, as Retry_Limit sets retry_timeout\n",
 		"no effect on this output: net.io_timeout, tls.debug\n",
 		"https://http-intake.logs.ddog-gov.com"+proxied+"\n")
-	if strings.Contains(h.Log(), ":quiet]") || strings.Contains(h.Log(), "after 1m0s") != hostAtLeast(t, "5.0.3") {
+	if strings.Contains(h.Log(), ":quiet]") || !strings.Contains(h.Log(), "after 1m0s") {
 		t.Error("Log_Level or a typed Retry_Limit of 1 was misread")
 	}
 }

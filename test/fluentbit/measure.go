@@ -17,7 +17,13 @@ import (
 type Metrics map[string]float64
 
 // Sum adds up the series of a metric whose labels hold all of the given texts.
-func (m Metrics) Sum(name string, labels ...string) (sum float64) {
+func (m Metrics) Sum(name string, labels ...string) float64 {
+	sum, _ := m.Lookup(name, labels...)
+	return sum
+}
+
+// Lookup is Sum, and also reports whether there is such a series.
+func (m Metrics) Lookup(name string, labels ...string) (sum float64, found bool) {
 series:
 	for series, value := range m {
 		for _, label := range labels {
@@ -26,10 +32,10 @@ series:
 			}
 		}
 		if strings.HasPrefix(series, name+"{") {
-			sum += value
+			sum, found = sum+value, true
 		}
 	}
-	return sum
+	return sum, found
 }
 
 // Metrics scrapes the process, which renews them once a second. They are empty until it first has.

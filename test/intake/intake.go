@@ -22,10 +22,11 @@ const Key = "0123456789abcdef0123456789abcdef"
 
 // Config sets a server up.
 type Config struct {
-	Listen string // by default a free port on loopback
-	APIKey string
-	Delay  time.Duration // from a request's arrival to its answer
-	TLS    *tls.Config
+	Listen   string       // by default a free port on loopback
+	Listener net.Listener // instead of Listen
+	APIKey   string
+	Delay    time.Duration // from a request's arrival to its answer
+	TLS      *tls.Config
 
 	// Lenient lets more than the limits and repeated keys pass, which the built-in output sends.
 	Lenient bool
@@ -39,8 +40,11 @@ type Config struct {
 type Reply struct {
 	Status int
 	Header http.Header
-	Reset  bool // break the connection instead
-	Hang   bool // wait until the client gives up, or the fault is replaced
+	Body   string
+	Delay  time.Duration // more than the server's; the reply holds even if the client gives up meanwhile
+	Lost   bool          // accept the request, and break the connection instead of answering
+	Reset  bool          // break the connection instead
+	Hang   bool          // wait until the client gives up, or the fault is replaced
 }
 
 // A Fault chooses the reply to a request that has passed the checks.
@@ -60,6 +64,7 @@ type Stats struct {
 type Server struct {
 	config  Config
 	address string
+	link    link
 
 	mu       sync.Mutex
 	http     *http.Server
@@ -81,9 +86,12 @@ func Start(config Config) (*Server, error) {
 func (s *Server) Open() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listener, err := net.Listen("tcp", s.address)
-	if err != nil {
-		return err
+	listener := s.config.Listener
+	if listener == nil {
+		var err error
+		if listener, err = net.Listen("tcp", s.address); err != nil {
+			return err
+		}
 	}
 	s.address = listener.Addr().String()
 	if s.config.TLS != nil {
@@ -162,15 +170,19 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	reply := s.judge(r, request)
 	if !reply.Reset {
+		gone := r.Context().Done()
+		if reply.Delay > 0 || s.link.throttled() {
+			gone = nil
+		}
 		select {
-		case <-time.After(time.Until(request.Arrived.Add(s.config.Delay))):
-		case <-r.Context().Done():
+		case <-time.After(time.Until(request.Arrived.Add(s.config.Delay + reply.Delay))):
+		case <-gone:
 			reply = Reply{Reset: true}
 		}
 	}
 	s.record(request, reply)
 
-	if reply.Reset {
+	if reply.Reset || reply.Lost {
 		panic(http.ErrAbortHandler)
 	}
 	for name, values := range reply.Header {
@@ -178,13 +190,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(cmp.Or(reply.Status, http.StatusAccepted))
-	_, _ = io.WriteString(w, "{}")
+	_, _ = io.WriteString(w, cmp.Or(reply.Body, "{}"))
 }
 
 func (s *Server) judge(r *http.Request, request *Request) Reply {
 	request.Body = make([]byte, min(max(r.ContentLength, 0), 1<<30))
 	if _, err := io.ReadFull(r.Body, request.Body); err != nil {
 		return Reply{Reset: true}
+	}
+	if s.link.throttled() {
+		s.link.carry(len(request.Body))
+		request.Arrived = time.Now()
 	}
 	if r.Header.Get("DD-API-KEY") != s.config.APIKey {
 		return Reply{Status: http.StatusForbidden}

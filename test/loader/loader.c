@@ -79,6 +79,8 @@ int main(int argc, char **argv) {
     void *plugin[] = {definition.name, api, argv + 2, context};
     if (((int (*)(void *))callback(library, "FLBPluginInit"))(plugin) != FLB_OK) fail("the plugin did not start", "");
 
+    ((int (*)(int))callback(library, "FLBPluginOutputPreRun"))(0);
+
     int (*flush)(void *, const void *, size_t, const char *) = callback(library, "FLBPluginFlushCtx");
     int status = 0;
     char **path = argv + 2;

@@ -23,19 +23,21 @@ type Setting struct{ Key, Value string }
 // A Section is what the host can tell of an [OUTPUT] section.
 type Section struct {
 	Settings []Setting
+	Service  []Setting // the [SERVICE] section
 	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
 	Partial bool
 }
 
 // Config is the configuration of one output.
 type Config struct {
-	Entry        entry.Options
-	Sender       sender.Config
-	BatchWait    time.Duration
-	RetryTimeout time.Duration // 0 for none
-	Blocking     bool          // flushes are not to park
+	Entry     entry.Options
+	Sender    sender.Config
+	Spool     Spool
+	BatchWait time.Duration
+	Blocking  bool // flushes are not to park
+	Workers   int
 
-	// FromRetryLimit is set if RetryTimeout was derived from Retry_Limit.
+	// FromRetryLimit is set if the retry timeout was derived from Retry_Limit.
 	FromRetryLimit bool
 	// Warnings are about settings that have no effect, or a risky one.
 	Warnings []string
@@ -59,8 +61,10 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	}
 	c.Sender.Network = r.network(c.Sender.URL)
 	c.BatchWait = r.batchWait()
-	c.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
+	c.Sender.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
+	c.Workers = r.integer("workers", 0, 0, math.MaxInt32)
+	c.Spool = r.spool(section, &c.Sender)
 	c.Warnings = r.warnings
 	return c, errors.Join(r.errs...)
 }
@@ -116,8 +120,8 @@ func (r *reader) compression() sender.Compression {
 	} else {
 		codec = sender.Codec(r.choice("compress", string(sender.Gzip), string(sender.Zstd), string(sender.None)))
 	}
-	standard, highest := codec.Levels()
-	return sender.Compression{Codec: codec, Level: r.integer("compression_level", standard, 1, highest)}
+	byDefault, highest := codec.Levels()
+	return sender.Compression{Codec: codec, Level: r.integer("compression_level", byDefault, 1, highest)}
 }
 
 // ownHeaders describe the body or carry the key, each with the setting to use instead.
@@ -176,9 +180,6 @@ func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
 	default:
 		const longest = math.MaxInt64/int(timePerRetry) - 1
 		retries := min(r.integer("retry_limit", 0, 0, math.MaxInt32), longest)
-		if retries == 1 {
-			r.warn("Retry_Limit is 1, which Fluent Bit also makes of a value that it does not know; to lose no logs, remove it or write no_limits")
-		}
 		return time.Duration(retries+1) * timePerRetry, true
 	}
 }

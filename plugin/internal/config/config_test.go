@@ -54,8 +54,8 @@ func TestDefaults(t *testing.T) {
 	c := mustParse(t, "")
 	s := c.Sender
 	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 160 || s.RequestTimeout != 30*time.Second ||
-		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.NoKeepAlive ||
-		c.BatchWait != 25*time.Millisecond || c.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
+		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.MaxRequests != 0 ||
+		c.BatchWait != 25*time.Millisecond || c.Sender.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
 		!cmp.Equal(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp"}) {
 		t.Errorf("%+v", c)
 	}
@@ -120,7 +120,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 }
 
 func compressionOf(c Config) string { return fmt.Sprint(c.Sender.Compression) }
-func retriesOf(c Config) string     { return fmt.Sprint(c.RetryTimeout, c.FromRetryLimit) }
+func retriesOf(c Config) string     { return fmt.Sprint(c.Sender.RetryTimeout, c.FromRetryLimit) }
 func warningsOf(c Config) string    { return strings.Join(c.Warnings, "\n") }
 
 func passwordOf(c Config) string {
@@ -138,8 +138,8 @@ func TestHeaders(t *testing.T) {
 func TestNetworkKeys(t *testing.T) {
 	n := mustParse(t, "net.keepalive off|net.keepalive_idle_timeout 9|net.connect_timeout 3s|net.source_address 127.0.0.2|net.dns.prefer_ipv4 on|"+
 		"net.tcp_keepalive_time 20|net.tcp_keepalive_interval 5|net.tcp_keepalive_probes 2|tls.min_version TLSv1.3|tls.vhost name").Sender.Network
-	got := fmt.Sprint(n.NoKeepAlive, n.IdleTimeout, n.Dialer.Timeout, n.Dialer.LocalAddr, n.Dialer.KeepAliveConfig, n.TLS.MinVersion, " ", n.Prefer, " ", n.TLS.ServerName)
-	if want := "true 9s 3s 127.0.0.2:0 {true 20s 5s 2} 772 tcp4 name"; got != want {
+	got := fmt.Sprint(n.MaxRequests, n.IdleTimeout, n.Dialer.Timeout, n.Dialer.LocalAddr, n.Dialer.KeepAliveConfig, n.TLS.MinVersion, " ", n.Prefer, " ", n.TLS.ServerName)
+	if want := "1 9s 3s 127.0.0.2:0 {true 20s 5s 2} 772 tcp4 name"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -273,7 +273,7 @@ func FuzzSettings(f *testing.F) {
 		}
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.Sender.URL.String(), nil)
 		if err != nil || request.URL.Hostname() == "" || request.URL.Host != c.Sender.URL.Host || strings.ContainsAny(c.Destination(), "\r\n") ||
-			c.RetryTimeout < 0 || c.Sender.RequestTimeout <= 0 {
+			c.Sender.RetryTimeout < 0 || c.Sender.RequestTimeout <= 0 {
 			t.Errorf("%q was accepted as %q: %v", section.Settings, c.Destination(), err)
 		}
 	})

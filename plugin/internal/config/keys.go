@@ -13,21 +13,21 @@ var honoured = []string{
 	"dd_service", "dd_source", "dd_sourcecategory", "dd_hostname", "dd_tags", "dd_message_key",
 	"json_date_key", "include_tag_key", "tag_key", "provider", "delete_extracted_tag_attributes",
 	"compress", "compression_level", "batch_wait", "max_in_flight", "request_timeout",
-	"retry_timeout", "retry_limit", "flush_mode",
+	"retry_timeout", "retry_limit", "flush_mode", "spool_path", "spool_limit",
 
 	"tls.verify", "tls.verify_hostname", "tls.vhost", "tls.ca_file", "tls.ca_path",
 	"tls.crt_file", "tls.key_file", "tls.min_version", "tls.max_version",
 	"tls.proxy.verify", "tls.proxy.verify_hostname", "tls.proxy.ca_file", "tls.proxy.ca_path",
 
 	"ipv6", "net.dns.prefer_ipv4", "net.dns.prefer_ipv6", "net.connect_timeout", "net.source_address",
-	"net.keepalive", "net.keepalive_idle_timeout", "net.max_worker_connections", "net.proxy_env_ignore",
+	"net.keepalive", "net.keepalive_idle_timeout", "net.keepalive_max_recycle", "net.max_worker_connections", "net.proxy_env_ignore",
 	"net.tcp_keepalive", "net.tcp_keepalive_time", "net.tcp_keepalive_interval", "net.tcp_keepalive_probes",
 }
 
 // inert are Fluent Bit's keys that have no counterpart here, and bear on neither trust nor routing.
 var inert = []string{
 	"tls.debug", "net.dns.mode", "net.dns.resolver", "net.io_timeout",
-	"net.connect_timeout_log_error", "net.keepalive_max_recycle",
+	"net.connect_timeout_log_error",
 }
 
 // refused are the keys that bear on trust and cannot be honoured, each with what to do.
@@ -50,9 +50,9 @@ var fluentdKeys = map[string]string{
 	"max_retries":       "retry_timeout",
 }
 
-// hostKeys reach the plugin only if they are empty, or from a host that is not Fluent Bit.
+// hostKeys are those that Fluent Bit acts on for any output.
 var hostKeys = []string{
-	"name", "match", "match_regex", "alias", "log_level", "log_suppress_interval", "workers", "storage.total_limit_size",
+	"name", "match", "match_regex", "alias", "log_level", "log_suppress_interval", "workers", "storage.total_limit_size", "routes",
 }
 
 // Keys lists every key that has a meaning here, for a host that can only be asked by name.

@@ -32,8 +32,11 @@ func (r *reader) network(intake *url.URL) sender.Network {
 		TLS:         r.intakeTLS(),
 		Proxy:       r.proxy(intake),
 		ProxyTLS:    r.trust("tls.proxy"),
-		NoKeepAlive: !r.boolean("net.keepalive", true),
+		MaxRequests: r.integer("net.keepalive_max_recycle", 0, 0, math.MaxInt32),
 		IdleTimeout: r.duration("net.keepalive_idle_timeout", idleTimeout, 0),
+	}
+	if !r.boolean("net.keepalive", true) {
+		network.MaxRequests = 1
 	}
 	if typed := r.text("net.source_address", ""); typed != "" {
 		if ip, err := netip.ParseAddr(typed); err != nil {

@@ -24,7 +24,10 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 	for _, setting := range settings {
 		key, value := strings.ToLower(trim(setting.Key)), unquote(setting.Value)
 		switch advice, isRefused := refused[key]; {
-		case slices.Contains(hostKeys, key), isRefused && value == "":
+		case isRefused && value == "":
+		case slices.Contains(hostKeys, key):
+			// Fluent Bit keeps the last.
+			r.values[key] = []string{value}
 		case isRefused:
 			r.fail(key, "%s", advice)
 		case slices.Contains(inert, key):
@@ -79,11 +82,11 @@ func (r *reader) warn(format string, args ...any) {
 
 func (r *reader) has(key string) bool { return len(r.values[key]) > 0 }
 
-func (r *reader) text(key, standard string) string {
+func (r *reader) text(key, byDefault string) string {
 	if r.has(key) && r.values[key][0] != "" {
 		return r.values[key][0]
 	}
-	return standard
+	return byDefault
 }
 
 // required is text for a key whose default must not stand in for an unset variable.
@@ -114,31 +117,31 @@ var booleans = map[string]bool{
 	"off": false, "false": false, "no": false, "0": false,
 }
 
-func (r *reader) boolean(key string, standard bool) bool {
-	typed := r.text(key, strconv.FormatBool(standard))
+func (r *reader) boolean(key string, byDefault bool) bool {
+	typed := r.text(key, strconv.FormatBool(byDefault))
 	value, valid := booleans[strings.ToLower(typed)]
 	if !valid {
 		r.fail(key, "write on or off, with no quotes or comment after it")
-		return standard
+		return byDefault
 	}
 	return value
 }
 
-func (r *reader) integer(key string, standard, least, most int) int {
+func (r *reader) integer(key string, byDefault, least, most int) int {
 	typed := r.text(key, "")
 	if typed == "" {
-		return standard
+		return byDefault
 	}
 	value, err := strconv.Atoi(typed)
 	if err != nil || value < least || value > most {
 		r.fail(key, "%q is not a whole number from %d to %d", typed, least, most)
-		return standard
+		return byDefault
 	}
 	return value
 }
 
-func (r *reader) duration(key string, standard, least time.Duration) time.Duration {
-	typed := r.text(key, standard.String())
+func (r *reader) duration(key string, byDefault, least time.Duration) time.Duration {
+	typed := r.text(key, byDefault.String())
 	text := strings.ToLower(typed)
 	if number, unit, spaced := strings.Cut(text, " "); spaced && isNumber(number) && !strings.ContainsAny(unit, "0123456789") {
 		text = number + trim(unit)
@@ -148,7 +151,7 @@ func (r *reader) duration(key string, standard, least time.Duration) time.Durati
 	value, err := time.ParseDuration(text)
 	if err != nil || value < least {
 		r.fail(key, "%q is not a time of %s or more; write one like 30, 30s, 500ms, 5m or 2h", typed, least)
-		return standard
+		return byDefault
 	}
 	return value
 }

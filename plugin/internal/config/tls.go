@@ -74,15 +74,15 @@ func addCertificates(pool *x509.CertPool, folder string) (found bool) {
 	return found
 }
 
-func (r *reader) tlsVersion(key string, standard uint16) uint16 {
+func (r *reader) tlsVersion(key string, byDefault uint16) uint16 {
 	typed := r.text(key, "default")
 	version, known := map[string]uint16{
-		"default": standard, "1": tls.VersionTLS10, "1.0": tls.VersionTLS10,
+		"default": byDefault, "1": tls.VersionTLS10, "1.0": tls.VersionTLS10,
 		"1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13,
 	}[strings.TrimLeft(strings.ToLower(typed), "tlsv ")]
 	if !known {
 		r.fail(key, "%q is not a TLS version; write TLSv1.2 or TLSv1.3", typed)
-		return standard
+		return byDefault
 	}
 	return version
 }

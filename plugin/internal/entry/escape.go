@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"unicode/utf8"
 
-	"datadoglogs/batcher"
+	"datadoglogs/sender"
 )
 
 var escapes = func() (table [utf8.RuneSelf]string) {
@@ -22,7 +22,7 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 // becomes U+FFFD.
 func appendQuoted(dst, text []byte) []byte {
 	// An entry with a longer text will be shortened anyway, so the rest need not be escaped.
-	text = text[:min(len(text), batcher.MaxEntryBytes)]
+	text = text[:min(len(text), sender.MaxEntryBytes)]
 	dst = append(dst, '"')
 	start := 0
 	for i := skipPlain(text, 0); i < len(text); i = skipPlain(text, i) {

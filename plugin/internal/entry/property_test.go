@@ -18,7 +18,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 	"pgregory.net/rapid"
 
-	"datadoglogs/batcher"
+	"datadoglogs/sender"
 	rec "datadoglogs/test/records"
 )
 
@@ -213,7 +213,7 @@ func TestShortenedEntriesFitAndKeepTheirBeginnings(t *testing.T) {
 		encoder := NewEncoder(options())
 		entries, _ := readAll(encoder, rec.Event(body))
 		whole := decodeEntry(t, []byte(entries[0]))
-		short := checkShortened(t, encoder, []byte(entries[0]), rapid.IntRange(batcher.MinEntryBytes, 4000).Draw(t, "limit"))
+		short := checkShortened(t, encoder, []byte(entries[0]), rapid.IntRange(sender.MinEntryBytes, 4000).Draw(t, "limit"))
 		kept := strings.TrimSuffix(short["message"].(string), truncationMarker)
 		if !strings.HasPrefix(whole["message"].(string), kept) || short["small"] != json.Number("7") {
 			t.Fatalf("shortened to %v", short)
@@ -252,7 +252,7 @@ func FuzzShorten(f *testing.F) {
 		}
 		entries, _ := readAll(encoder, rec.Event(rec.Map(members...)))
 		for _, entry := range entries {
-			checkShortened(t, encoder, []byte(entry), batcher.MinEntryBytes+int(extra))
+			checkShortened(t, encoder, []byte(entry), sender.MinEntryBytes+int(extra))
 		}
 	})
 }

@@ -21,7 +21,7 @@ type member struct{ key, value []byte }
 func (m member) overhead() int { return len(m.key) + 1 }
 
 // Shorten returns a copy of one of the encoder's entries that fits the limit,
-// which is at least batcher.MinEntryBytes. The longest values are cut to one
+// which is at least sender.MinEntryBytes. The longest values are cut to one
 // length, so small ones stay whole. Any goroutine may call it.
 func (e *Encoder) Shorten(entry []byte, limit int) []byte {
 	members := e.format.keepFitting(splitObject(entry), limit)

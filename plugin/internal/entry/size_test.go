@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"datadoglogs/batcher"
+	"datadoglogs/sender"
 	rec "datadoglogs/test/records"
 )
 
@@ -16,10 +16,10 @@ func shortenedToLimit(t *testing.T, body []byte) map[string]any {
 	t.Helper()
 	encoder := NewEncoder(options(withService("web")))
 	entries, err := readAll(encoder, rec.Event(body))
-	if err != nil || len(entries[0]) <= batcher.MaxEntryBytes {
+	if err != nil || len(entries[0]) <= sender.MaxEntryBytes {
 		t.Fatalf("the record is not oversize, or fails: %v", err)
 	}
-	members := checkShortened(t, encoder, []byte(entries[0]), batcher.MaxEntryBytes)
+	members := checkShortened(t, encoder, []byte(entries[0]), sender.MaxEntryBytes)
 	if members["service"] != "web" || members["timestamp"] == nil {
 		t.Error("a small attribute is gone")
 	}
@@ -69,8 +69,8 @@ func memoryFor(chunk []byte) int {
 	runtime.ReadMemStats(&before)
 	source := encoder.Chunk(chunk, "")
 	for entry, err := source.Next(); err == nil; entry, err = source.Next() {
-		if len(entry.JSON) > batcher.MaxEntryBytes {
-			encoder.Shorten(entry.JSON, batcher.MaxEntryBytes)
+		if len(entry.JSON) > sender.MaxEntryBytes {
+			encoder.Shorten(entry.JSON, sender.MaxEntryBytes)
 		}
 	}
 	runtime.ReadMemStats(&after)

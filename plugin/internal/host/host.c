@@ -14,13 +14,13 @@
 
 #include "_cgo_export.h"
 
-WEAK void **flb_coro_get(void);
+WEAK void *flb_coro_get(void);
 WEAK void flb_coro_set(void *coroutine);
 WEAK void *co_active(void);
 WEAK void co_switch(void *context);
 WEAK int mk_event_add(void *loop, int fd, int type, uint32_t mask, void *event);
 WEAK int mk_event_del(void *loop, struct mk_event *event);
-WEAK volatile sig_atomic_t exit_signal;
+WEAK volatile sig_atomic_t exit_signal, flb_bin_restarting; /* src/fluent-bit.c */
 WEAK uint64_t cfl_time_now(void);
 WEAK void *cmt_counter_create(void *, char *, char *, char *, char *, int, char **);
 WEAK void *cmt_gauge_create(void *, char *, char *, char *, char *, int, char **);
@@ -30,7 +30,7 @@ WEAK int cmt_counter_add(void *, uint64_t, double, int, char **);
 WEAK int cmt_gauge_add(void *, uint64_t, double, int, char **);
 WEAK int cmt_histogram_observe(void *, uint64_t, double, int, char **);
 
-enum { FLB_ERROR = 0, FLB_OK = 1, LOG_ERROR = 1 };
+enum { FLB_ERROR = 0, FLB_OK = 1, LOG_ERROR = 1, RELOAD_IN_PROGRESS = 1 };
 enum { EVENT_NONE = 1, EVENT_REGISTERED = 2, EVENT_READ = 1, EVENT_CUSTOM = 4, EVENT_OUTPUT = 1 << 16 };
 
 /* A finished flush writes 8 bytes to a pipe that its own thread reads, so a
@@ -41,22 +41,23 @@ int host_exports(const char *symbol) { return dlsym(RTLD_DEFAULT, symbol) != NUL
 
 int host_is_exiting(void) { return &exit_signal != NULL && exit_signal != 0; }
 
+int host_is_reloading(void) { return &flb_bin_restarting != NULL && flb_bin_restarting == RELOAD_IN_PROGRESS; }
+
 /* After SIGHUP or SIGCONT, Fluent Bit installs all its handlers again. That
  * takes faults away from Go, and lets its handlers run on a goroutine's small stack. */
-int host_mend_signals(void) {
+void host_restore_signals(void *unused) {
+    (void)unused;
     static const int signals[] = {SIGSEGV, SIGFPE, SIGHUP, SIGCONT, SIGINT, SIGQUIT, SIGTERM};
     static struct sigaction saved[sizeof signals / sizeof *signals];
-    int failed = 0;
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
         struct sigaction current;
         sigaction(signals[i], NULL, &current);
         if (current.sa_flags & SA_ONSTACK) {
             saved[i] = current;
         } else if (saved[i].sa_flags & SA_ONSTACK) {
-            failed |= sigaction(signals[i], &saved[i], NULL);
+            sigaction(signals[i], &saved[i], NULL);
         }
     }
-    return failed;
 }
 
 /* Queues. The engine's thread never calls Go while flushes park: each such call
@@ -132,7 +133,9 @@ void *host_new_metric(struct proxy_api *api, void *instance, enum notice_kind ki
 
 /* Parking */
 
-void host_wake(struct output *output) { eventfd_write(output->event.fd, 1); }
+void host_wake(struct output *output) {
+    if (output->loop) eventfd_write(output->event.fd, 1);
+}
 
 struct flush *host_next_arrival(struct output *output) { return pop(output, &output->arrived); }
 
@@ -150,41 +153,39 @@ static int on_wake(void *event) {
     struct flush *flush;
     for (unread /= RESULT_SIZE; unread < MOST_UNREAD_RESULTS && (flush = pop(output, &output->settled)); unread++) {
         flb_coro_set(flush->coroutine);
-        flush->callee[-1] = co_active();
-        co_switch(*flush->callee);
+        co_switch(flush->context);
     }
     if (unread >= MOST_UNREAD_RESULTS) host_wake(output);
     host_publish(output);
     return 0;
 }
 
-int host_start_parking(struct output *output, void *instance) {
-    /* An instance begins with the event for its results pipe. */
+void host_join_loop(struct output *output, void *instance) {
+    /* An instance begins with the event for its results pipe (include/fluent-bit/flb_output.h, 3.2.3 to 5.1.1). */
     struct mk_event *results = instance;
     void *loop = flb_engine_evl_get();
     int unread;
     if (!loop || results->type != EVENT_OUTPUT || results->mask != EVENT_READ ||
         results->status != EVENT_REGISTERED || ioctl(results->fd, FIONREAD, &unread) != 0) {
-        return 0;
+        return;
     }
     int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (fd < 0) return 0;
+    if (fd < 0) return;
     output->event = (struct mk_event){.status = EVENT_NONE, .handler = on_wake};
     if (mk_event_add(loop, fd, EVENT_CUSTOM, EVENT_READ, &output->event) != 0) {
         close(fd);
-        return 0;
+        return;
     }
     output->loop = loop;
     output->results_fd = results->fd;
     /* The host has just written the first and the last field. */
     if (output->event.fd != fd || output->event.priority != results->priority) {
         output->event.fd = fd;
-        host_stop_parking(output);
+        host_leave_loop(output);
     }
-    return output->loop != NULL;
 }
 
-void host_stop_parking(struct output *output) {
+void host_leave_loop(struct output *output) {
     if (!output->loop) return;
     int fd = output->event.fd;
     mk_event_del(output->loop, &output->event);
@@ -192,15 +193,16 @@ void host_stop_parking(struct output *output) {
     output->loop = NULL;
 }
 
-/* In struct flb_coro, caller is the word before callee, which is running now. */
-static void **find_callee(void **coroutine) {
-    for (int word = 1; coroutine && word <= 2; word++) {
-        if (coroutine[word] == co_active()) return &coroutine[word];
-    }
-    return NULL;
+/* The engine starts instances, starts flushes and runs on_wake in one context,
+ * to which a finished flush returns. So the layout of its coroutines is not needed. */
+void host_start_parking(struct output *output) {
+    output->engine = co_active();
+    output->thread = pthread_self();
 }
 
 /* The callbacks */
+
+static int ran;
 
 /* `Daemon On` forks, which leaves Go's threads behind, and then closes stderr. */
 static int forked, first_stderr = -1;
@@ -212,6 +214,11 @@ static void after_fork(void) {
 
 __attribute__((constructor)) static void on_load(void) { pthread_atfork(NULL, NULL, after_fork); }
 
+/* After a reload, logs may be in memory that no instance will be stopped for. */
+__attribute__((destructor)) static void on_unload(void) {
+    if (ran && !forked) datadogLogsExit();
+}
+
 int FLBPluginInit(struct proxy_plugin *plugin) {
     static const char refusal[] = "[output:datadog_logs] a Go plugin cannot run after a fork: set `Daemon Off`, "
                                   "leave out -d, and let a service manager run Fluent Bit in the background";
@@ -221,16 +228,22 @@ int FLBPluginInit(struct proxy_plugin *plugin) {
     return FLB_ERROR;
 }
 
+int FLBPluginOutputPreRun(int hot_reload) {
+    (void)hot_reload;
+    ran = 1;
+    datadogLogsRun();
+    return 0;
+}
+
 int FLBPluginFlushCtx(struct output *output, const void *data, int size, const char *tag) {
     struct flush flush = {.data = data, .size = size, .tag = tag};
-    if (output->loop) {
-        flush.coroutine = flb_coro_get();
-        flush.callee = find_callee(flush.coroutine);
+    if (!output->engine || !pthread_equal(output->thread, pthread_self()) || co_active() == output->engine) {
+        return datadogLogsFlushBlocking(output, &flush);
     }
-    if (!flush.callee) return datadogLogsFlushBlocking(output, &flush);
-
+    flush.coroutine = flb_coro_get();
+    flush.context = co_active();
     if (push(output, &output->arrived, &flush.node)) eventfd_write(output->arrival_fd, 1);
-    co_switch(flush.callee[-1]);
+    co_switch(output->engine);
     return flush.result;
 }
 

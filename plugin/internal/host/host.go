@@ -1,8 +1,19 @@
 // Package host holds all that knows Fluent Bit's C side: the callbacks, parking,
-// the settings that the core keeps, the logger and the metrics.
+// the section as it was typed, the logger and the metrics. It imports no other
+// package of the plugin.
 //
 // Much of that lies outside Fluent Bit's published interface for Go. Each symbol
 // is resolved and each layout checked at run time, and what fails a check is not used.
+//
+// The callbacks run on these threads:
+//
+//	FLBPluginRegister, FLBPluginUnregister  the main thread, again at each hot reload
+//	FLBPluginInit                           the engine's, once for each section, in their order
+//	FLBPluginOutputPreRun                   the engine's, after every FLBPluginInit
+//	FLBPluginFlushCtx                       a coroutine of the engine's, or of a worker's where flushes block
+//	on_wake                                 the engine's; it resumes flushes, and publishes logs and metrics
+//	FLBPluginExitCtx                        the engine's, after its loop has ended
+//	on_unload                               the one that ends the process
 package host
 
 /*
@@ -20,6 +31,7 @@ import (
 	"runtime/cgo"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -32,12 +44,22 @@ type Output interface {
 	// goroutine, with one of fluent-bit-go's codes; data is valid until then.
 	// If expires is not zero, done is called by about that time.
 	Flush(data []byte, tag string, expires time.Time, done func(code int))
-	// Hurry tells that the process is exiting.
-	Hurry()
-	// Abandon ends every flush at once, those still to come too.
-	Abandon()
-	// Close follows Abandon. Nothing may use the Instance once it has returned.
-	Close()
+	// Enter tells of a new stage, while a flush is open or the output is busy.
+	Enter(Stage)
+	// Close ends every open flush, at a stage other than Running. Once it has
+	// returned, the Instance logs to standard error and has no metrics.
+	Close(Stage)
+}
+
+// A Plugin is what Fluent Bit is told of, and what it calls.
+type Plugin struct {
+	Name, Description string
+	// Start is called for each section.
+	Start func(*Instance) (Output, error)
+	// Run is called when all sections have started, and before any flush.
+	Run func()
+	// Exit is called when the process ends, with Fluent Bit already gone.
+	Exit func()
 }
 
 // An Instance is Fluent Bit's side of one [OUTPUT] section.
@@ -46,49 +68,70 @@ type Instance struct {
 	Log *slog.Logger
 
 	c      *C.struct_output
+	name   string
 	plugin *C.struct_proxy_plugin // valid during the start only: all instances share it
 	native unsafe.Pointer         // struct flb_output_instance
-	core   *core                  // nil if its layout could not be found
+	config unsafe.Pointer         // struct flb_config; nil if it was not found
 	output Output
 
-	parking  *parking // nil where flushes block
-	upkeep   upkeep
-	fallback fallback
+	section    *Section // nil if it cannot be read
+	expansions int
+
+	parking *parking      // nil where flushes block
+	noticed chan struct{} // has a blocked flush publish logs and metrics
+	watcher watcher
+
+	// alive is held, for reading, by whatever uses c from a goroutine that may outlast the instance.
+	alive sync.RWMutex
+	freed bool
 }
 
-var start func(*Instance) (Output, error)
+var (
+	plugin Plugin
+	// started counts the instances of the configuration that is starting.
+	started int
+)
 
 // Register answers FLBPluginRegister. Fluent Bit then starts an output for each section.
-func Register(definition unsafe.Pointer, name, description string, startOutput func(*Instance) (Output, error)) int {
-	// With these flags the core accepts Host, Port and TLS, and TLS is on unless turned off.
+func Register(definition unsafe.Pointer, p Plugin) int {
+	// With these flags the core accepts Host, Port and TLS (include/fluent-bit/flb_io.h and flb_output.h).
 	const ioTLS, outputNet = 2, 32
-	start = startOutput
-	code := output.FLBPluginRegister(definition, name, description)
+	if started = 0; plugin.Name == "" {
+		// At a reload, the running instances are reading it.
+		plugin = p
+	}
+	code := output.FLBPluginRegister(definition, p.Name, p.Description)
 	(*C.struct_proxy_definition)(definition).flags = ioTLS | outputNet
 	return code
 }
 
 //export datadogLogsStart
-func datadogLogsStart(plugin *C.struct_proxy_plugin) C.int {
-	mendSignals()
+func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
+	restoreSignals()
 	in := &Instance{
-		c:      (*C.struct_output)(C.calloc(1, C.sizeof_struct_output)),
-		plugin: plugin,
-		native: plugin.instance,
+		c:       (*C.struct_output)(C.calloc(1, C.sizeof_struct_output)),
+		plugin:  proxy,
+		native:  proxy.instance,
+		noticed: make(chan struct{}, 1),
 	}
-	name := plugin.name
+	in.c.api, in.c.name = proxy.api, proxy.name
 	if exports("flb_output_name") {
-		name = C.flb_output_name(in.native)
+		in.c.name = C.flb_output_name(in.native)
 	}
-	in.c.api, in.c.name = plugin.api, name
+	in.name = C.GoString(in.c.name)
 	in.c.handle = C.uintptr_t(cgo.NewHandle(in))
-	in.fallback.noticed = make(chan struct{}, 1)
 	in.Log = slog.New(&logHandler{instance: in, level: in.logLevel()})
 
 	err := errors.New("the plugin failed to start")
 	in.survive(func() {
-		in.core = findCore(plugin)
-		in.output, err = start(in)
+		in.config = findConfig(in.native)
+		in.section = in.readSection(started)
+		started++
+		in.readGrace()
+		if exports("flb_engine_evl_get", "mk_event_add", "mk_event_del") {
+			C.host_join_loop(in.c, in.native)
+		}
+		in.output, err = plugin.Start(in)
 	})
 	if err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
@@ -97,47 +140,65 @@ func datadogLogsStart(plugin *C.struct_proxy_plugin) C.int {
 		in.free()
 		return output.FLB_ERROR
 	}
-	in.startUpkeep()
 	if in.parking != nil {
 		go in.receive()
 	}
 	C.host_publish(in.c)
 	// fluent-bit-go's contexts cannot be read from C, nor ever be freed.
-	*plugin.context = unsafe.Pointer(in.c)
+	*proxy.context = unsafe.Pointer(in.c)
 	return output.FLB_OK
+}
+
+//export datadogLogsRun
+func datadogLogsRun() {
+	surviveAlone(plugin.Run)
 }
 
 //export datadogLogsStop
 func datadogLogsStop(c *C.struct_output) {
 	in := instanceOf(c)
 	in.survive(func() {
-		in.upkeep.stop()
 		in.stopReceiving()
-		in.output.Abandon()
-		in.output.Close()
+		in.output.Close(in.stopWatching())
 	})
 	in.free()
 }
 
+//export datadogLogsExit
+func datadogLogsExit() {
+	surviveAlone(plugin.Exit)
+}
+
 func (in *Instance) free() {
+	in.alive.Lock()
+	defer in.alive.Unlock()
+	in.freed = true
 	C.host_publish(in.c)
 	if in.parking != nil {
 		_ = in.parking.arrivals.Close()
-		C.host_stop_parking(in.c)
 	}
+	C.host_leave_loop(in.c)
 	cgo.Handle(in.c.handle).Delete()
 	C.free(unsafe.Pointer(in.c))
+}
+
+// ifAlive runs work unless the instance has been freed, and reports whether it did.
+func (in *Instance) ifAlive(work func()) bool {
+	in.alive.RLock()
+	defer in.alive.RUnlock()
+	if !in.freed {
+		work()
+	}
+	return !in.freed
 }
 
 func instanceOf(c *C.struct_output) *Instance { return cgo.Handle(c.handle).Value().(*Instance) }
 
 // wake has a thread of the host publish what is waiting.
 func (in *Instance) wake() {
-	if in.parking != nil {
-		C.host_wake(in.c)
-	}
+	in.ifAlive(func() { C.host_wake(in.c) })
 	select {
-	case in.fallback.noticed <- struct{}{}:
+	case in.noticed <- struct{}{}:
 	default:
 	}
 }
@@ -152,6 +213,9 @@ func (in *Instance) survive(work func()) (ok bool) {
 	work()
 	return true
 }
+
+// surviveAlone is survive for a callback that belongs to no instance.
+func surviveAlone(work func()) { (&Instance{Log: slog.Default()}).survive(work) }
 
 func exports(symbols ...string) bool {
 	for _, symbol := range symbols {

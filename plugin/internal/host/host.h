@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The published interface for Go plugins. */
+/* The published interface for Go plugins. From Fluent Bit 3.2.3 to 5.1.1, these begin
+ * flb_plugin_proxy_def (include/fluent-bit/flb_plugin_proxy.h), flb_api
+ * (include/fluent-bit/flb_api.h) and flbgo_output_plugin (src/proxy/go/go.h). */
 
 struct proxy_definition {
     int type, proxy, flags;
@@ -33,6 +35,7 @@ struct proxy_plugin {
 
 #define WEAK extern __attribute__((weak))
 
+/* lib/monkey/include/monkey/mk_core/mk_list.h and mk_event.h, 3.2.3 to 5.1.1 */
 struct mk_list {
     struct mk_list *prev, *next;
 };
@@ -47,9 +50,34 @@ struct mk_event {
     char priority;
 };
 
-struct flb_kv {
-    char *key, *value;
+/* include/fluent-bit/config_format/flb_cf.h, 3.2.3 to 5.1.1 */
+struct flb_cf_section {
+    int type;
+    char *name;
+    struct mk_list *properties; /* of cfl_kvpair */
+    struct mk_list groups, all, siblings;
+};
+
+/* How the structs in lib/cfl/include/cfl/cfl_variant.h, cfl_kvlist.h and cfl_array.h begin, 3.2.3 to 5.1.1 */
+enum { VARIANT_STRING = 7, VARIANT_ARRAY = 9 };
+
+struct cfl_variant {
+    int type;
+    size_t size;
+    uint8_t referenced;
+    void *data;
+};
+
+struct cfl_kvpair {
+    char *key;
+    struct cfl_variant *value;
     struct mk_list link;
+};
+
+struct cfl_array {
+    int resizable;
+    struct cfl_variant **entries;
+    size_t slots, count;
 };
 
 WEAK void *flb_engine_evl_get(void);
@@ -57,7 +85,8 @@ WEAK void **flb_context_get(void);
 WEAK const char *flb_output_name(void *instance);
 WEAK int flb_output_set_property(void *instance, const char *key, const char *value);
 WEAK int flb_config_set_property(void *config, const char *key, const char *value);
-WEAK void flb_kv_item_destroy(struct flb_kv *item);
+WEAK int flb_config_set_program_name(void *config, char *name);
+WEAK struct flb_cf_section *flb_cf_section_get_by_name(void *document, char *name);
 WEAK void flb_sds_destroy(char *text);
 
 /* The plugin's own. */
@@ -78,7 +107,7 @@ struct flush {
     int size;
     const char *tag;
     int result;
-    void **coroutine, **callee;
+    void *coroutine, *context;
 };
 
 enum notice_kind { LOG_LINE, COUNTER, GAUGE, HISTOGRAM };
@@ -90,7 +119,9 @@ struct output {
     struct proxy_api *api;
     char *name;
 
-    void *loop;     /* NULL unless flushes park */
+    void *loop;     /* the engine's; NULL unless the event is in it */
+    void *engine;   /* its libco context; NULL unless flushes park */
+    pthread_t thread; /* and its thread */
     int results_fd; /* the pipe by which flushes report to the engine */
     int arrival_fd; /* wakes the Go side */
 
@@ -101,10 +132,13 @@ struct output {
 
 int host_exports(const char *symbol);
 int host_is_exiting(void);
-int host_mend_signals(void);
+int host_is_reloading(void);
+/* The argument is unused: cgo's wrapper for a void f(void) fails under -Wextra. */
+void host_restore_signals(void *unused);
 
-int host_start_parking(struct output *output, void *instance);
-void host_stop_parking(struct output *output);
+void host_join_loop(struct output *output, void *instance);
+void host_leave_loop(struct output *output);
+void host_start_parking(struct output *output);
 void host_wake(struct output *output);
 struct flush *host_next_arrival(struct output *output);
 void host_settle(struct output *output, struct flush *flush, int result);

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,7 +53,11 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 		}
 		line += fmt.Sprintf(format, attr.Key, attr.Value)
 	}
-	C.host_notify(in.c, C.LOG_LINE, nil, C.double(slices.Index(logLevels, record.Level)+1), cString(line))
+	if !in.ifAlive(func() {
+		C.host_notify(in.c, C.LOG_LINE, nil, C.double(slices.Index(logLevels, record.Level)+1), cString(line))
+	}) {
+		fmt.Fprintf(os.Stderr, "[%5s] [output:%s:%s] %s\n", strings.ToLower(record.Level.String()), plugin.Name, in.name, line)
+	}
 	in.wake()
 	return nil
 }

@@ -45,6 +45,6 @@ func (m *Metric) Add(value float64) { m.AddLabelled("", value) }
 // AddLabelled is Add for a counter that has a label.
 func (m *Metric) AddLabelled(label string, value float64) {
 	if m.native != nil {
-		C.host_notify(m.instance.c, m.kind, m.native, C.double(value), cString(label))
+		m.instance.ifAlive(func() { C.host_notify(m.instance.c, m.kind, m.native, C.double(value), cString(label)) })
 	}
 }

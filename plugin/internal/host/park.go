@@ -20,24 +20,23 @@ type parking struct {
 // Park makes flushes park, and reports whether this Fluent Bit allows it. It may
 // be called during the start only.
 func (in *Instance) Park() bool {
-	if in.core == nil ||
-		!exports("flb_coro_get", "flb_coro_set", "co_active", "co_switch", "flb_engine_evl_get", "mk_event_add", "mk_event_del") {
+	if in.c.loop == nil || !exports("flb_coro_get", "flb_coro_set", "co_active", "co_switch") {
 		return false
 	}
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
 		return false
 	}
-	if C.host_start_parking(in.c, in.native) == 0 {
+	// Workers would add nothing, and the host leaks them at a reload and waits
+	// for their parked flushes for ever at an exit.
+	if !in.set("workers", "0") {
 		_ = unix.Close(fd)
 		return false
 	}
+	C.host_start_parking(in.c)
 	in.c.arrival_fd = C.int(fd)
 	in.parking = &parking{arrivals: os.NewFile(uintptr(fd), "arrivals"), stopped: make(chan struct{})}
-	// Workers would add nothing, and the host leaks them at a reload and waits
-	// for their parked flushes for ever at an exit.
-	*in.core.workers = 0
-	widenDispatchPipe(in.core.config)
+	widenDispatchPipe(in.config)
 	return true
 }
 
@@ -45,6 +44,8 @@ func (in *Instance) Park() bool {
 // the engine starts each by writing to a pipe that it reads itself, and hangs if
 // that fills, as it does at 8,192 by default.
 func widenDispatchPipe(config unsafe.Pointer) {
+	// Its event lies near the start of struct flb_config, as event_thread_init
+	// (include/fluent-bit/flb_config.h and flb_engine.h, 3.2.3 to 5.1.1).
 	const dispatchEvent, readMask, withinBytes, pipeBytes = 1 << 18, 1, 1024, 1 << 20
 	for offset := 0; offset < withinBytes; offset += C.sizeof_uintptr_t {
 		if event := (*C.struct_mk_event)(unsafe.Add(config, offset)); event._type == dispatchEvent && event.mask == readMask {
@@ -76,9 +77,11 @@ func (in *Instance) stopReceiving() {
 }
 
 func (in *Instance) submit(flush *C.struct_flush, expires time.Time, done func(code int)) {
-	in.flushBegan()
+	if in.changeWork(func(w *watcher) { w.flushes++ }) {
+		in.survive(in.watch)
+	}
 	finish := func(code int) {
-		in.upkeep.flushEnded()
+		in.changeWork(func(w *watcher) { w.flushes-- })
 		done(code)
 	}
 	data := unsafe.Slice((*byte)(flush.data), flush.size)

@@ -3,21 +3,25 @@ package report
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
-	"datadoglogs/batcher"
 	"datadoglogs/sender"
+	"datadoglogs/sender/spool"
 )
 
 // repeatInterval is how often a lasting problem is logged.
 const repeatInterval = time.Minute
 
-var dropMessages = map[batcher.Reason]string{
-	batcher.ReasonRefused:  "dropped an entry that the intake refuses with 400 while it accepts others",
-	batcher.ReasonTimedOut: "dropped entries that were not accepted within retry_timeout; raise or remove it, or Retry_Limit, to keep them",
-	batcher.ReasonCorrupt:  "dropped the rest of a corrupt chunk; the records before the damage are delivered",
+var dropMessages = map[sender.Reason]string{
+	sender.ReasonRefused:  "dropped an entry that the intake refuses while it accepts others",
+	sender.ReasonTimedOut: "dropped entries that were not accepted within retry_timeout; raise or remove it, or Retry_Limit, to keep them",
+	sender.ReasonCorrupt:  "dropped the rest of a corrupt chunk; the records before the damage are delivered",
+	sender.ReasonOverflow: "dropped the oldest entries in the spool, which has reached storage.total_limit_size; raise or remove that to keep them",
+	sender.ReasonDamaged:  "left out a file of the spool; all others are delivered",
 }
 
 // A Reporter logs each problem when it first appears, then once a minute with a
@@ -32,7 +36,7 @@ type Reporter struct {
 
 type problem struct {
 	level     slog.Level
-	latest    slog.Attr
+	latest    []slog.Attr
 	unlogged  int
 	isFailure bool
 	ongoing   bool // nothing has been accepted since it last happened
@@ -48,11 +52,11 @@ func (r *Reporter) RequestEnded(attempt sender.Attempt) {
 	defer r.mu.Unlock()
 	if failure := attempt.Failure; failure != nil {
 		level := slog.LevelError
-		if failure.Passing {
+		if failure.Transient {
 			level = slog.LevelWarn
 		}
 		r.note(failure.Advice+"; logs are kept and retried",
-			problem{level: level, latest: slog.String("cause", failure.Detail), unlogged: 1, isFailure: true, ongoing: true})
+			problem{level: level, latest: attrs("cause", failure.Detail), unlogged: 1, isFailure: !failure.OneEntry, ongoing: true})
 	}
 	if !attempt.Accepted() {
 		return
@@ -71,18 +75,37 @@ func (r *Reporter) Truncated(tag string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.note("shortened an entry that is too large or too deeply nested",
-		problem{level: slog.LevelWarn, latest: slog.String("tag", tag), unlogged: 1})
+		problem{level: slog.LevelWarn, latest: attrs("tag", tag), unlogged: 1})
 }
 
 // Dropped reports entries that are lost.
-func (r *Reporter) Dropped(drop batcher.Drop) {
-	latest := slog.String("tag", drop.Tag)
+func (r *Reporter) Dropped(drop sender.Drop) {
+	latest := slices.Concat(attrs("tag", drop.Tag), attrs("kept_in", drop.File))
 	if drop.Err != nil {
-		latest = slog.String("cause", drop.Err.Error()+", with the tag "+drop.Tag)
+		latest = append(latest, slog.String("cause", drop.Err.Error()))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.note(dropMessages[drop.Reason], problem{level: slog.LevelError, latest: latest, unlogged: drop.Entries})
+}
+
+// SpoolFailed reports why the spool cannot be used now.
+func (r *Reporter) SpoolFailed(err error) {
+	message := "the spool cannot be used, so logs that Datadog does not take wait in Fluent Bit's buffer and may hold up other outputs; mend the cause, or set spool_path"
+	if errors.Is(err, spool.ErrFull) {
+		message = "the spool is full, so further logs wait in Fluent Bit's buffer and may hold up other outputs; raise spool_limit, or set storage.path if it is in memory"
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.note(message, problem{level: slog.LevelError, latest: attrs("cause", err.Error()), unlogged: 1})
+}
+
+// attrs leaves out an empty value.
+func attrs(key, value string) []slog.Attr {
+	if value == "" {
+		return nil
+	}
+	return []slog.Attr{slog.String(key, value)}
 }
 
 // Panicked reports a fault of the plugin's own.
@@ -90,7 +113,7 @@ func (r *Reporter) Panicked(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.note("the plugin has a fault; please report it",
-		problem{level: slog.LevelError, latest: slog.String("cause", err.Error()), unlogged: 1})
+		problem{level: slog.LevelError, latest: attrs("cause", err.Error()), unlogged: 1})
 }
 
 // Close logs the counts that are still held back.
@@ -130,11 +153,12 @@ func (r *Reporter) write(message string, p *problem) {
 	if p.unlogged == 0 {
 		return
 	}
+	details := append(slices.Clip(p.latest), slog.Int("count", p.unlogged))
 	if p.isFailure && !p.ongoing {
 		// The last word on a problem that is over should not be that it goes on.
-		r.log.Info("more requests failed before delivery recovered", p.latest, slog.Int("count", p.unlogged))
+		r.log.LogAttrs(context.Background(), slog.LevelInfo, "more requests failed before delivery recovered", details...)
 	} else {
-		r.log.LogAttrs(context.Background(), p.level, message, p.latest, slog.Int("count", p.unlogged))
+		r.log.LogAttrs(context.Background(), p.level, message, details...)
 		r.failing = r.failing || p.isFailure
 	}
 	p.unlogged = 0

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"datadoglogs/batcher"
 	"datadoglogs/sender"
 )
 
@@ -54,9 +53,9 @@ func TestFlappingDoesNotFloodTheLog(t *testing.T) {
 func TestEveryDropIsCounted(t *testing.T) {
 	expectLines(t, func(r *Reporter) {
 		for _, entries := range []int{5, 10, 20} {
-			r.Dropped(batcher.Drop{Reason: batcher.ReasonTimedOut, Entries: entries, Tag: "app"})
+			r.Dropped(sender.Drop{Reason: sender.ReasonTimedOut, Entries: entries, Tag: "app"})
 		}
 		time.Sleep(3 * repeatInterval)
-		r.Dropped(batcher.Drop{Reason: batcher.ReasonTimedOut, Entries: 2, Tag: "web"})
+		r.Dropped(sender.Drop{Reason: sender.ReasonTimedOut, Entries: 2, Tag: "web"})
 	}, "retry_timeout.*tag=app count=5", "count=30", "tag=web count=2")
 }

@@ -23,6 +23,7 @@ func main() {
 	share := flag.Float64("fail", 0, "share of requests that fail, from 0 to 1")
 	status := flag.Int("status", 0, "status of a failure; by default a mix of 408, 429, 5xx and resets")
 	hang := flag.Bool("hang", false, "a failure gives no answer")
+	rate := flag.Int("rate", 0, "bytes a second that all connections share; 0 for no limit")
 	flag.Parse()
 
 	config.OnAccept = func(request *intake.Request) { fmt.Printf("%s\n", bytes.Join(request.Entries, []byte("\n"))) }
@@ -30,11 +31,12 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	replies := intake.Passing
+	replies := intake.Transient
 	if *status != 0 || *hang {
 		replies = []intake.Reply{{Status: *status, Hang: *hang}}
 	}
 	server.SetFault(intake.Sometimes(*share, replies...))
+	server.SetRate(*rate)
 	log.Printf("listening on %s", server.URL())
 
 	stopped, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -103,7 +103,7 @@ func run(plugin string, length time.Duration) error {
 func isPoison(n int) bool { return n%poisonEvery == 7 }
 
 func faults(outageFrom, outageTo time.Time) intake.Fault {
-	scattered := intake.Sometimes(0.2, append(slices.Repeat(intake.Passing, 3), intake.Reply{Hang: true})...)
+	scattered := intake.Sometimes(0.2, append(slices.Repeat(intake.Transient, 3), intake.Reply{Hang: true})...)
 	return func(request *intake.Request) intake.Reply {
 		switch now := time.Now(); {
 		case now.After(outageFrom) && now.Before(outageTo):

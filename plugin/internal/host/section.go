@@ -1,0 +1,178 @@
+package host
+
+// #include <stdlib.h>
+// #include "host.h"
+import "C"
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/fluent/fluent-bit-go/output"
+)
+
+// A Setting is one line of a section, with its ${variables} expanded.
+type Setting struct{ Key, Value string }
+
+// A Section is an [OUTPUT] section as it was typed. Fluent Bit's own reading of
+// it keeps no trace of an empty value, or of a port that is no number.
+type Section struct {
+	Settings []Setting
+	Service  []Setting // the [SERVICE] section
+	Siblings int       // the plugin's sections, this one included
+
+	// Partial is set where the text cannot be had. Settings then lacks the keys that
+	// Fluent Bit keeps for itself, such as Host and Match, and Service is empty.
+	Partial bool
+}
+
+// Section returns the instance's settings. Where it is partial, it holds only
+// the given keys. It may be called during the start only.
+func (in *Instance) Section(keys []string) Section {
+	if in.section != nil {
+		return *in.section
+	}
+	section := Section{Siblings: 1, Partial: true}
+	for _, key := range keys {
+		if value := in.get(key); value != "" {
+			section.Settings = append(section.Settings, Setting{key, value})
+		}
+	}
+	return section
+}
+
+func (in *Instance) get(key string) string {
+	return output.FLBPluginConfigKey(unsafe.Pointer(in.plugin), key)
+}
+
+// lookUp finds the last value of a key, which is the one that Fluent Bit keeps.
+func lookUp(settings []Setting, key string) (value string, found bool) {
+	for _, setting := range slices.Backward(settings) {
+		if strings.EqualFold(setting.Key, key) {
+			return setting.Value, true
+		}
+	}
+	return "", false
+}
+
+// readSection returns the plugin's section at a position among its own, or nil.
+// Fluent Bit starts the instances in the order of their sections.
+func (in *Instance) readSection(position int) (section *Section) {
+	if in.config == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name") {
+		return nil
+	}
+	section = &Section{}
+	if !attempt(func() bool {
+		document := findDocument(in.config)
+		if document == nil {
+			return false
+		}
+		first := C.flb_cf_section_get_by_name(document, cString("output"))
+		for link := &first.siblings; link != first.siblings.prev; link = link.next {
+			typed := (*C.struct_flb_cf_section)(unsafe.Add(unsafe.Pointer(link), -int(unsafe.Offsetof(first.siblings))))
+			if link.next.prev != link || !strings.EqualFold(C.GoString(typed.name), "output") {
+				return false
+			}
+			name, _ := lookUp(properties(typed), "name")
+			// On the command line, `-o name://host:port` gives an address too.
+			name, address, hasAddress := strings.Cut(in.expand(name), "://")
+			if !strings.EqualFold(name, plugin.Name) {
+				continue
+			}
+			if section.Siblings++; section.Siblings == position+1 {
+				section.Settings = in.expandAll(properties(typed))
+				if hasAddress {
+					section.Settings = append(section.Settings, Setting{"host", address})
+				}
+			}
+		}
+		if service := C.flb_cf_section_get_by_name(document, cString("service")); service != nil {
+			section.Service = in.expandAll(properties(service))
+		}
+		return section.Settings != nil && in.agreesWith(section.Settings)
+	}) {
+		return nil
+	}
+	return section
+}
+
+// findDocument returns the parsed configuration, a struct flb_cf, or nil.
+func findDocument(config unsafe.Pointer) unsafe.Pointer {
+	// The host's setter shows where program_name lies. Up to 3.2, struct flb_config
+	// holds a table of all tasks, so the scratch copy is large.
+	const scratchWords = 64 << 10
+	scratch := C.calloc(scratchWords, C.sizeof_uintptr_t)
+	defer C.free(scratch)
+	C.flb_config_set_program_name(scratch, cString("?"))
+	name := slices.IndexFunc(words(scratch, scratchWords), func(word unsafe.Pointer) bool { return word != nil })
+	C.flb_sds_destroy((*C.char)(words(scratch, scratchWords)[name]))
+
+	// cf_main lies four words before it (include/fluent-bit/flb_config.h, 3.2.3 to 5.1.1).
+	document := words(config, name)[name-4]
+	// C is given it only if it has the row of lists that struct flb_cf has from its
+	// third word on (include/fluent-bit/config_format/flb_cf.h, 3.2.3 to 5.1.1).
+	lists := unsafe.Slice((*C.struct_mk_list)(document), 9)[1:]
+	for i := range lists {
+		if lists[i].next.prev != &lists[i] {
+			return nil
+		}
+	}
+	return document
+}
+
+// properties gives each member of a YAML list as a line of its own. It panics on a layout that it does not know.
+func properties(section *C.struct_flb_cf_section) (settings []Setting) {
+	head := section.properties
+	for link := head.next; link != head; link = link.next {
+		if link.next.prev != link {
+			panic("not a list")
+		}
+		pair := (*C.struct_cfl_kvpair)(unsafe.Add(unsafe.Pointer(link), -int(unsafe.Offsetof(C.struct_cfl_kvpair{}.link))))
+		values := []*C.struct_cfl_variant{pair.value}
+		if pair.value._type == C.VARIANT_ARRAY {
+			array := (*C.struct_cfl_array)(pair.value.data)
+			values = unsafe.Slice(array.entries, array.count)
+		}
+		for _, value := range values {
+			if value._type == C.VARIANT_STRING {
+				settings = append(settings, Setting{C.GoString(pair.key), C.GoString((*C.char)(value.data))})
+			}
+		}
+	}
+	return settings
+}
+
+func (in *Instance) expandAll(settings []Setting) []Setting {
+	for i := range settings {
+		settings[i].Value = in.expand(settings[i].Value)
+	}
+	return settings
+}
+
+// expand has the host expand a value, by setting a key of no meaning and reading it back.
+func (in *Instance) expand(value string) string {
+	if !strings.Contains(value, "${") {
+		return value
+	}
+	in.expansions++
+	key := "expanded." + strconv.Itoa(in.expansions)
+	if !in.set(key, value) {
+		panic("the host refuses a key")
+	}
+	return in.get(key)
+}
+
+// agreesWith checks settings against what the published interface tells of the instance.
+func (in *Instance) agreesWith(settings []Setting) bool {
+	if alias, _ := lookUp(settings, "alias"); alias != "" && alias != in.name {
+		return false
+	}
+	return !slices.ContainsFunc(settings, func(setting Setting) bool {
+		value := in.get(setting.Key)
+		return value != "" && !slices.ContainsFunc(settings, func(other Setting) bool {
+			return strings.EqualFold(other.Key, setting.Key) && other.Value == value
+		})
+	})
+}

@@ -1,0 +1,179 @@
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Logs may hold secrets, so only the owner reads them.
+	fileMode, folderMode = 0o600, 0o700
+
+	damagedFolder = "damaged"
+	blockSize     = 4096
+
+	// The spool leaves a twentieth of a disk free, and at most this much.
+	largestReserve = 256_000_000
+)
+
+// ownFiles lie in a folder beside its batches.
+var ownFiles = []string{recordFile, rejectedFile, olderRejectedFile, damagedFolder}
+
+// A folder stores each batch as a file.
+type folder struct {
+	path string
+
+	mu          sync.Mutex
+	record      record
+	foreign     func(path string) // told once of a file that is not the spool's
+	undeletable map[Item]bool     // settled, so never listed again
+
+	rejecting sync.Mutex
+}
+
+func (f *folder) file(item Item) string { return filepath.Join(f.path, item.name()) }
+
+// cost counts whole blocks, as small batches would otherwise pass the limit many times over.
+func (f *folder) cost(item Item) int64 {
+	return (int64(item.size) + blockSize - 1) / blockSize * blockSize
+}
+
+func (f *folder) write(item Item, body []byte) error {
+	var disk unix.Statfs_t
+	err := unix.Statfs(f.path, &disk)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Someone has deleted the folder to free the disk.
+		err = errors.Join(f.create(), unix.Statfs(f.path, &disk))
+	}
+	if err != nil {
+		return err
+	}
+	reserve := min(int64(disk.Blocks)*disk.Bsize/20, largestReserve)
+	if int64(disk.Bavail)*disk.Bsize-f.cost(item) < reserve {
+		return fmt.Errorf("the disk of %s is full, but for a reserve of %d MB", f.path, reserve/1e6)
+	}
+	return f.writeFile(item.name(), body)
+}
+
+// writeFile returns once the file would outlast a power cut, as the chunk that
+// it stands in for may have.
+func (f *folder) writeFile(name string, content []byte) error {
+	path := filepath.Join(f.path, name)
+	if err := renameio.WriteFile(path, content, fileMode, renameio.WithTempDir(f.path)); err != nil {
+		return err
+	}
+	// Some file systems cannot sync a folder. The file is in place either way.
+	if dir, err := os.Open(f.path); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
+func (f *folder) read(item Item) ([]byte, error) {
+	file, err := os.Open(f.file(item))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrDamaged
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// One byte more shows a file that has grown.
+	body := make([]byte, item.size+1)
+	size, err := io.ReadFull(file, body)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil
+	}
+	return body[:size], err
+}
+
+func (f *folder) remove(item Item) error {
+	err := os.Remove(f.file(item))
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	f.ignore(item)
+	return err
+}
+
+func (f *folder) ignore(item Item) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.undeletable[item] = true
+}
+
+func (f *folder) quarantine(item Item) string {
+	aside := filepath.Join(f.path, damagedFolder, item.name())
+	_ = os.Mkdir(filepath.Dir(aside), folderMode) // the rename shows a failure
+	switch err := os.Rename(f.file(item), aside); {
+	case err == nil:
+		return "it is now " + aside
+	case errors.Is(err, fs.ErrNotExist):
+		return f.file(item) + " is missing"
+	default:
+		f.ignore(item)
+		return f.file(item)
+	}
+}
+
+// list also clears away the files that a crash left half written. Their chunks
+// were never acknowledged. No write runs meanwhile.
+func (f *folder) list(each func(Item)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	foreign := f.foreign
+	err := eachName(f.path, func(name string) {
+		item, isBatch := parseName(name)
+		switch {
+		case isBatch && !f.undeletable[item]:
+			each(item)
+		case isBatch || slices.Contains(ownFiles, name):
+		case isTemporary(name):
+			_ = os.Remove(filepath.Join(f.path, name))
+		case foreign != nil:
+			foreign(filepath.Join(f.path, name))
+			foreign, f.foreign = nil, nil
+		}
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// isTemporary knows renameio's names: a dot, the final name, and a number.
+func isTemporary(name string) bool {
+	final, hidden := strings.CutPrefix(strings.TrimRight(name, "0123456789"), ".")
+	_, isBatch := parseName(final)
+	return hidden && (isBatch || final == recordFile)
+}
+
+// eachName reads a folder in pieces, so that memory does not grow with it.
+func eachName(path string, each func(name string)) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(256)
+		for _, name := range names {
+			each(name)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

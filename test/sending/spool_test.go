@@ -1,0 +1,207 @@
+package sending
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"datadoglogs/batcher"
+	"datadoglogs/sender"
+	"datadoglogs/sender/spool"
+	"datadoglogs/test/intake"
+)
+
+// openFolder opens a spool as a new process would.
+func openFolder(t *testing.T, path string, limits spool.Limits) *spool.Spool {
+	t.Helper()
+	root := spool.NewRoot(path)
+	defer root.Close()
+	spools, _, err := root.Assign([]spool.Claim{{}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	spools[0].SetLimits(limits)
+	return spools[0]
+}
+
+func onDisk(t *testing.T, limits spool.Limits) setup {
+	t.Helper()
+	path := t.TempDir()
+	return setup{spool: func(*batcher.Budget) *spool.Spool { return openFolder(t, path, limits) }}
+}
+
+var roomy = spool.Limits{Bytes: 1e9}
+
+func (r *rig) files() []string {
+	files, _ := filepath.Glob(filepath.Join(r.spool.Path(), "2*.json*")) // fails only on a wrong pattern
+	return files
+}
+
+func (r *rig) restart() {
+	r.spool = r.setup.spool(nil)
+	r.startOutput(batcher.NewBudget(32 << 20))
+}
+
+func TestRestartInAnOutageSendsEachOnceWithTheNewCompression(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		r.stream(2500, time.Second, time.Second)
+		r.SetFault(status(503))
+		r.stream(2010, time.Second, 5*time.Second)
+		if took := r.exit(); took > time.Second || len(r.files()) == 0 {
+			t.Errorf("the exit took %s, and left %d files", took, len(r.files()))
+		}
+		r.SetFault(nil)
+		r.setup.sender = func(c *sender.Config) { c.Compression = sender.Compression{Codec: sender.Zstd, Level: 1} }
+		r.restart()
+		r.expectEachOnce()
+		if last := r.Accepted()[len(r.Accepted())-1]; last.Header.Get("Content-Encoding") != "zstd" || len(r.files()) > 0 {
+			t.Errorf("headers %v; %d files are left", last.Header, len(r.files()))
+		}
+	})
+}
+
+func TestExitOnASlowLinkStartsNothingThatItCannotFinish(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		r.SetRate(100_000)
+		r.send(100_000)
+		time.Sleep(15 * time.Second)
+		r.exit()
+		r.restart()
+		r.expectEachOnce()
+	})
+}
+
+func TestRestartOrReloadDuringASearchRepeatsNothing(t *testing.T) {
+	for trips := range 8 {
+		for _, restart := range []bool{false, true} {
+			run(t, onDisk(t, roomy), func(r *rig) {
+				bad := oneOf(100, 600)
+				r.SetFault(refusing(400, bad))
+				r.send(1000)
+				time.Sleep(time.Duration(trips)*roundTrip + 3*oneTrip/2)
+				if restart {
+					<-r.sender.Retire()
+					r.batcher.Close()
+					r.restart()
+				} else {
+					r.reload()
+				}
+				r.expectAllBut(bad)
+			})
+		}
+	}
+}
+
+func TestRequestsInFlightOutliveAReload(t *testing.T) {
+	for _, reply := range []intake.Reply{{Delay: 10 * time.Second}, {Delay: 10 * time.Second, Status: 503}} {
+		run(t, setup{}, func(r *rig) {
+			r.SetFault(intake.Always(reply))
+			r.stream(30_000, time.Second, time.Second)
+			r.SetFault(nil)
+			old := r.reload()
+			r.arrive(r.sent, 11*time.Second)
+			<-old.Retire()
+			r.expectEachOnce()
+		})
+	}
+}
+
+func TestFullSpoolParksChunksUntilAReloadOrRoom(t *testing.T) {
+	run(t, onDisk(t, spool.Limits{Bytes: 100_000}), func(r *rig) {
+		r.SetFault(status(503))
+		r.stream(1000, time.Second, 10*time.Second)
+		if open := read(r, &r.open); open != 7 || len(r.files()) != 3 || r.status.Entries != 10_000 || !errors.Is(r.spoolErrs[0], spool.ErrFull) {
+			t.Errorf("%d chunks are open, beside %d files; status %+v", open, len(r.files()), r.status)
+		}
+		r.sender.SetReloading(true)
+		r.within(time.Millisecond, "the chunks' release", func() bool { return read(r, &r.open) == 0 })
+		r.sender.SetReloading(false)
+		r.stream(1000, time.Second, 3*time.Second)
+		r.SetFault(nil)
+		r.expectEachOnce()
+	})
+}
+
+func TestSpoolInMemoryKeepsToTheBudget(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(status(503))
+		r.sendSized(100_000, 500)
+		time.Sleep(time.Minute)
+		if status := read(r, &r.status); status.Bytes > 32<<20 || r.spool.Stats().Bytes < 8<<20 || r.open != 1 {
+			t.Errorf("status %+v, spool %+v, %d chunks are open", status, r.spool.Stats(), r.open)
+		}
+		r.SetFault(nil)
+		r.expectEachOnce()
+	})
+}
+
+func TestBoundedSpoolDropsTheOldestAndHoldsNoChunk(t *testing.T) {
+	run(t, onDisk(t, spool.Limits{Bytes: 330_000, DropOldest: true}), func(r *rig) {
+		r.SetFault(status(503))
+		r.stream(1000, time.Second, 50*time.Second)
+		if len(r.files()) != 10 || read(r, &r.longest) > oneTrip {
+			t.Errorf("%d files; a chunk waited %s", len(r.files()), r.longest)
+		}
+		r.SetFault(nil)
+		time.Sleep(time.Minute)
+		// A few old batches stay, as they were held for probes.
+		if missing := r.tally().Missing; len(missing) != 40_000 || r.dropped(sender.ReasonOverflow) != 40_000 || slices.Max(missing) >= 43_000 {
+			t.Errorf("%v; drops %v", r.tally().Err(), r.drops)
+		}
+	})
+}
+
+func TestChunkStaysParkedWhileTheSpoolCannotBeWritten(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		path := r.spool.Path()
+		if err := errors.Join(os.RemoveAll(path), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		r.SetFault(status(503))
+		r.stream(10, time.Second, 10*time.Second)
+		if open := read(r, &r.open); open != 10 || len(r.spoolErrs) == 0 {
+			t.Errorf("%d chunks are open; errors %v", open, r.spoolErrs)
+		}
+		if err := os.Remove(path); err != nil {
+			t.Fatal(err)
+		}
+		r.within(3*time.Second, "the chunks' release", func() bool { return read(r, &r.open) == 0 })
+		r.exit()
+		r.SetFault(nil)
+		r.restart()
+		r.expectEachOnce()
+	})
+}
+
+func TestDamagedFileCostsOnlyItself(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		r.SetFault(status(503))
+		r.stream(100, time.Second, 5*time.Second)
+		r.exit()
+		if err := os.Truncate(r.files()[2], 10); err != nil {
+			t.Fatal(err)
+		}
+		r.SetFault(nil)
+		r.restart()
+		r.expectAllBut(func(n int) bool { return n/100 == 2 })
+		if r.dropped(sender.ReasonDamaged) != 100 || !strings.Contains(r.lastDrop.Err.Error(), "/damaged/2") {
+			t.Errorf("%+v", r.lastDrop)
+		}
+	})
+}
+
+func TestRejectedEntryLiesBesideTheIntakesReason(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		r.SetFault(intake.Refusing(intake.Reply{Status: 400, Body: "bad \"p\"\nfor " + intake.Key}, oneOf(3)))
+		r.stream(10, time.Second, 6*time.Second)
+		line, err := os.ReadFile(read(r, &r.lastDrop).File)
+		const want = `"status":400,"reason":"bad \"p\"\nfor [apikey]","tag":"app","entry":{"n":3,"p":"xxxxxxxxxxxxxxxx"}}` + "\n"
+		if err != nil || !strings.HasSuffix(string(line), want) || len(r.files()) > 0 {
+			t.Errorf("%s, %v; %d files are left", line, err, len(r.files()))
+		}
+	})
+}
