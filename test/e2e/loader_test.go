@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,4 +80,18 @@ func TestLoaderKeepsABodyThatIsNoMap(t *testing.T) {
 func TestLoaderStartIsRefusedWithoutAKeyOrAnAddress(t *testing.T) {
 	t.Parallel()
 	expectText(t, load(t, nil), "apikey: missing", "url: Host, Port and TLS cannot be read", "did not start")
+}
+
+// The sample was written by the first release with a spool. It must never be changed.
+func TestSpoolOfFormatVersion1ArrivesWhole(t *testing.T) {
+	t.Parallel()
+	server, dir := slowIntake(t), t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("testdata/spool-v1")))
+	// The loader has no Alias and no Match, so the section is known by its destination alone.
+	output := load(t, []string{"url=http://intake.test", "proxy=" + server.URL(), "apikey=" + intake.Key, "spool_path=" + dir})
+	check(t, tally(t, server, 1312).Err())
+	left, err := filepath.Glob(filepath.Join(dir, "*", "*"))
+	if err != nil || len(left) != 2 || filepath.Base(left[0]) != "rejected.jsonl" || strings.Contains(output, "[error]") {
+		t.Errorf("left: %q, %v\n%s", left, err, output)
+	}
 }
