@@ -164,6 +164,8 @@ type host struct {
 	*fluentbit.Process
 	t         *testing.T
 	dir       string
+	setup     fluentbit.Setup
+	sent      int // by feed
 	forwarder *fluentbit.Forwarder
 }
 
@@ -178,7 +180,7 @@ func launch(t *testing.T, setup fluentbit.Setup) *host {
 	}
 	process, err := fluentbit.Start(setup)
 	check(t, err)
-	h := &host{Process: process, t: t, dir: setup.Dir}
+	h := &host{Process: process, t: t, dir: setup.Dir, setup: setup}
 	t.Cleanup(func() {
 		process.Kill()
 		if h.forwarder != nil {
@@ -288,7 +290,9 @@ func (h *host) awaitWaiting(entries int) {
 	h.t.Helper()
 	h.awaitMetric(entries, "fluentbit_datadog_logs_waiting_entries")
 	h.await("the chunks' release", func() bool {
-		return h.Metrics().Sum("fluentbit_output_proc_records_total", "datadog_logs") >= float64(entries)
+		metrics := h.Metrics()
+		const processed = "fluentbit_output_proc_records_total"
+		return metrics.Sum(processed)-metrics.Sum(processed, `"archive"`) >= float64(entries)
 	})
 }
 

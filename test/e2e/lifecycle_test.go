@@ -148,7 +148,7 @@ func TestTwentyReloadsUnderLoad(t *testing.T) {
 	check(t, err)
 	defer logs.Close()
 	setup := fluentbit.Setup{
-		Service: "Hot_Reload On\nHTTP_Server Off\nParsers_File " + writeFile(t, dir, "parsers.conf", []byte("[PARSER]\n    Name json\n    Format json\n")),
+		Service: "Hot_Reload On\nHTTP_Server Off\n" + jsonParser(t),
 		Inputs:  "[INPUT]\nName tail\nParser json\nRead_from_Head On\nDB ${DIR}/tail.db\nPath " + logs.Name(),
 		// Like the plugin, this makes Fluent Bit set up TLS at each reload.
 		Outputs: "[OUTPUT]\nName null\nMatch *\n[OUTPUT]\nName http\nMatch nothing\nHost 127.0.0.1\ntls on\nworkers 0\n",

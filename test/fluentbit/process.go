@@ -78,7 +78,7 @@ func Start(setup Setup) (*Process, error) {
 	p := &Process{IP: NewAddress(), exited: make(chan struct{})}
 	args := setup.Args
 	if args == nil {
-		if args, err = setup.write(); err != nil {
+		if args, err = setup.Write(); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +102,8 @@ func Start(setup Setup) (*Process, error) {
 	return p, nil
 }
 
-func (s Setup) write() (args []string, err error) {
+// Write writes the configuration, for a start or a reload, and returns the arguments that name it.
+func (s Setup) Write() (args []string, err error) {
 	service := s.Service + "\n"
 	for _, line := range []string{
 		"Flush 0.2", "Plugins_File ${DIR}/plugins.conf", "HTTP_Server On", "HTTP_Listen ${IP}", "HTTP_Port " + MetricsPort,
