@@ -3,6 +3,7 @@ package batcher
 import (
 	"errors"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -189,4 +190,37 @@ func TestLimitsOrderAndSettlement(t *testing.T) {
 			}
 		})
 	})
+}
+
+// A mapped source reads a page of memory, as a chunk in filesystem storage does.
+type mapped struct {
+	*source
+	page []byte
+}
+
+func (m mapped) Next() (Entry, error) {
+	entry, err := m.source.Next()
+	entry.Truncated = m.page[0] != 0
+	return entry, err
+}
+
+func (m mapped) Remaining() int { return m.source.Remaining() + int(m.page[0]) }
+
+func TestChunkWhoseMemoryIsGoneIsHandedBack(t *testing.T) {
+	page, err := syscall.Mmap(-1, 0, 1, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	inBubble(t, func(t *testing.T, r *rig) {
+		await(t, r.submit(mapped{sourceOf(0, 50), page}), HandedBack)
+		r.stick()
+		r.submit(sourceOf(0, sizes(5000, 50)...))
+		queued := r.submit(mapped{sourceOf(0, 50), page})
+		synctest.Wait()
+		r.Close()
+		await(t, queued, HandedBack)
+		if len(r.drops) > 0 || r.panics > 0 {
+			t.Errorf("drops %v, %d panics", r.drops, r.panics)
+		}
+	}, func(c *Config) { c.Budget = NewBudget(200_000) })
 }

@@ -1,6 +1,8 @@
 package batcher
 
 import (
+	"errors"
+	"runtime/debug"
 	"time"
 
 	"datadoglogs/sender"
@@ -16,7 +18,7 @@ type Entry struct {
 type Source interface {
 	// Next returns io.EOF after the last entry. Any other error ends the chunk too.
 	Next() (Entry, error)
-	// Remaining counts the entries that Next has yet to return. Any goroutine may call it.
+	// Remaining counts the entries that Next has yet to return.
 	Remaining() int
 	Tag() string
 }
@@ -71,7 +73,9 @@ func (b *Batcher) settle(c *chunk, count int, result Result) {
 // handBack stops reading a chunk, of which some entries were read but not batched.
 func (b *Batcher) handBack(c *chunk, unbatched int) {
 	if b.ctx.Err() != nil {
-		b.countUndelivered(unbatched + c.source.Remaining())
+		// Of a chunk that is gone, the count stays short.
+		_ = unlessUnmapped(func() error { unbatched += c.source.Remaining(); return nil })
+		b.countUndelivered(unbatched)
 	}
 	b.settle(c, 1, HandedBack)
 }
@@ -84,3 +88,20 @@ func (b *Batcher) countUndelivered(entries int) {
 
 // survive reports a panic, which would otherwise end the host.
 func (b *Batcher) survive(work func()) { sender.Survive(work, b.observer.Panicked) }
+
+var errUnmapped = errors.New("the chunk's memory is gone")
+
+// unlessUnmapped reads a source. Its memory may be a mapped file, which can be
+// unmapped or truncated. That says nothing of the records, so they are offered again.
+func unlessUnmapped(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			err = errUnmapped
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	return read()
+}

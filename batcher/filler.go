@@ -3,7 +3,6 @@ package batcher
 import (
 	"errors"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"datadoglogs/sender"
@@ -19,8 +18,6 @@ type filler struct {
 }
 
 func (f *filler) run() {
-	// A source may read a mapped file, which can shrink under it.
-	debug.SetPanicOnFault(true)
 	alarm := time.NewTimer(time.Hour)
 	defer alarm.Stop()
 	for {
@@ -53,12 +50,12 @@ func (f *filler) read(c *chunk) {
 		return
 	}
 	err := errPanicked
-	f.survive(func() { err = f.batchEntries(c) })
+	f.survive(func() { err = unlessUnmapped(func() error { return f.batchEntries(c) }) })
 	f.endSpan(c)
 	switch {
 	case errors.Is(err, io.EOF):
 		f.settle(c, 1, Delivered)
-	case err == nil:
+	case err == nil, errors.Is(err, errUnmapped):
 		f.handBack(c, 1)
 	default:
 		f.observer.Dropped(sender.Drop{Reason: sender.ReasonCorrupt, Entries: 1, Tag: c.tag, Err: err})

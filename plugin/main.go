@@ -10,6 +10,7 @@ import "C"
 import (
 	"unsafe"
 
+	"datadoglogs/plugin/internal/config"
 	"datadoglogs/plugin/internal/host"
 )
 
@@ -21,7 +22,8 @@ var version = "dev"
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) C.int {
 	return C.int(host.Register(definition, host.Plugin{
-		Name: "datadog_logs", Description: "Send logs to Datadog", Start: start, Run: spools.assign, Exit: spools.exit,
+		Name: "datadog_logs", Description: "Send logs to Datadog", Keys: config.Keys(),
+		Check: check, Start: start, Run: spools.assign, Exit: spools.exit,
 	}))
 }
 

@@ -35,10 +35,17 @@ var statusGauges = []gauge{
 	{name: "waiting_oldest_age_seconds", help: "How long the oldest of them has waited.", of: func(s sender.Status) float64 { return s.Age.Seconds() }},
 	{name: "window_requests", help: "Requests that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowRequests) }},
 	{name: "window_bytes", help: "Bytes that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowBytes) }},
-	{name: "intake_down", help: "1 while the intake takes nothing.", of: func(s sender.Status) float64 { return map[bool]float64{true: 1}[s.Down] }},
+	{name: "intake_down", help: "1 while the intake takes nothing.", of: func(s sender.Status) float64 { return oneIf(s.Down) }},
 }
 
-func newObserver(in *host.Instance) *observer {
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func newObserver(in *host.Instance, stale bool) *observer {
 	o := &observer{
 		instance:  in,
 		reporter:  report.New(in.Log),
@@ -63,6 +70,7 @@ func newObserver(in *host.Instance) *observer {
 		g.metric.Add(0)
 		o.gauges = append(o.gauges, g)
 	}
+	in.Gauge("settings_stale", "1 if a reload found faults in the section, and its last good settings run on.").Add(oneIf(stale))
 	for _, reason := range sender.Reasons {
 		o.dropped.AddLabelled(string(reason), 0)
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"log/slog"
 	"math"
-	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -48,22 +48,28 @@ type pipeline struct {
 }
 
 func start(in *host.Instance) (host.Output, error) {
-	section := in.Section(config.Keys())
-	settings, err := config.Parse(config.Section{
-		Settings: settingsOf(section.Settings), Service: settingsOf(section.Service), Partial: section.Partial,
-	}, os.Getenv)
-	if err != nil {
-		return nil, err
+	sections, own := in.Sections()
+	settings, err := parse(sections[own])
+	stale := err != nil
+	if stale {
+		var found bool
+		if settings, found = spools.lastGood(sections, own); !found {
+			return nil, err
+		}
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			in.Log.Error(line)
+		}
+		in.Log.Error("the section has faults, so it keeps its last good settings; mend it, as a restart would fail")
 	}
-	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in), encoder: entry.NewEncoder(settings.Entry)}
+	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in, stale), encoder: entry.NewEncoder(settings.Entry)}
 	announce(in.Log, &settings, !p.blocks)
 
+	in.RetryFor(settings.Sender.RetryTimeout)
 	identify(&settings.Sender)
 	settings.Sender.Shorten = p.encoder.Shorten
-	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/section.Siblings, 2))
+	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/len(sections), 2))
 	batching := batcher.Config{Wait: settings.BatchWait, Budget: budget, Shorten: p.encoder.Shorten}
 	if p.blocks {
-		in.Block()
 		// Each chunk that waits for others holds a thread.
 		batching.Wait, batching.MaxChunks = min(batching.Wait, time.Second), max(settings.Workers, 1)
 	}
@@ -71,13 +77,6 @@ func start(in *host.Instance) (host.Output, error) {
 	p.batcher = batcher.New(batching, p.sender, p.observer)
 	spools.join(p)
 	return p, nil
-}
-
-func settingsOf(typed []host.Setting) (settings []config.Setting) {
-	for _, setting := range typed {
-		settings = append(settings, config.Setting(setting))
-	}
-	return settings
 }
 
 func identify(c *sender.Config) {

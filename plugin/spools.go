@@ -135,12 +135,6 @@ func (p *pipeline) attach(store *spool.Spool) {
 
 // inherit passes the spools in memory to their sections' successors.
 func (r *registry) inherit() {
-	identities := func(pipelines []*pipeline) (all []spool.Identity) {
-		for _, p := range pipelines {
-			all = append(all, p.settings.Spool.Identity)
-		}
-		return all
-	}
 	r.earlier = slices.DeleteFunc(r.earlier, func(p *pipeline) bool { return p.settings.Spool.Identity.Orphaned && p.release() })
 	// Those of the last configuration take part even with nothing to pass on, so
 	// that their successors are not taken for another's.

@@ -32,6 +32,7 @@ func (a answer) ambiguous() bool { return a.status == http.StatusForbidden || a.
 // A client makes single requests, from any number of goroutines.
 type client struct {
 	config *Config
+	method string
 	header http.Header
 	pool   pool
 }
@@ -42,7 +43,7 @@ func newClient(config *Config) *client {
 		header.Set("Content-Encoding", string(config.Compression.Codec))
 	}
 	maps.Copy(header, config.Header)
-	return &client{config: config, header: header, pool: pool{network: &config.Network, limit: config.MaxInFlight}}
+	return &client{config: config, method: http.MethodPost, header: header, pool: pool{network: &config.Network, limit: config.MaxInFlight}}
 }
 
 // post follows no redirect. A retry dials anew, as the name may lead elsewhere by now.
@@ -77,7 +78,7 @@ func (c *client) post(ctx context.Context, body []byte, isRetry bool) (a answer)
 
 func (c *client) exchange(ctx context.Context, conn *connection, key string, body []byte) (answer, error) {
 	defer context.AfterFunc(ctx, conn.reset)()
-	request, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, c.config.URL.String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(context.WithoutCancel(ctx), c.method, c.config.URL.String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err
 	}

@@ -34,9 +34,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		valid + "net.source_address here":               "net.source_address: ",
 	} {
 		h := launch(t, fluentbit.Setup{Outputs: section(lines)})
-		if code, err := h.Wait(patience); err != nil || code <= 0 || !strings.Contains(h.Log(), want) {
-			t.Fatalf("%q: exit code %d, %v; want %q", lines, code, err, want)
-		}
+		h.expectExit(1, want)
 	}
 }
 

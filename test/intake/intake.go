@@ -53,6 +53,7 @@ type Fault func(*Request) Reply
 // Stats are a server's counts so far.
 type Stats struct {
 	Requests, Connections  int
+	Validations            int // of a key; they are not among the requests
 	InFlight, MostInFlight int
 	Statuses               map[int]int // 0 for no answer
 	Entries                int         // accepted; 0 with CheckLater
@@ -161,7 +162,21 @@ func (s *Server) update(change func()) {
 	change()
 }
 
+// validate answers as Datadog's "Validate API key" route does.
+func (s *Server) validate(w http.ResponseWriter, r *http.Request) {
+	s.update(func() { s.stats.Validations++ })
+	if r.Header.Get("DD-API-KEY") == s.config.APIKey {
+		_, _ = io.WriteString(w, `{"valid":true}`)
+	} else {
+		http.Error(w, `{"errors":["Forbidden"]}`, http.StatusForbidden)
+	}
+}
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet && r.URL.Path == "/api/v1/validate" {
+		s.validate(w, r)
+		return
+	}
 	request := &Request{Header: r.Header, Host: r.Host, Peer: r.RemoteAddr, TLS: r.TLS, Arrived: time.Now(), lenient: s.config.Lenient}
 	s.update(func() {
 		s.stats.Requests++

@@ -23,7 +23,7 @@ var (
 
 // address combines url, Host, Port, TLS and site, none of which may contradict another.
 func (r *reader) address(partial bool) *url.URL {
-	whole, host, site := r.location("url", r.required("url")), r.location("host", r.text("host", "")), r.site("site", r.required("site"))
+	whole, host, site := r.location("url", r.text("url", "")), r.location("host", r.text("host", "")), r.site("site", r.text("site", ""))
 	var scheme, name, port agreement
 	for _, from := range []struct {
 		key     string

@@ -17,14 +17,15 @@ const (
 var errNotAKey = errors.New("not an API key, which is one word of letters and digits")
 
 func checkKey(key string) error {
-	if key == "" || len(key) > longestKey || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' || c > '~' }) {
+	// A placeholder such as <API_KEY> is no key either.
+	if key == "" || len(key) > longestKey || key[0] == '<' || isVariable(key) || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return errNotAKey
 	}
 	return nil
 }
 
 func (r *reader) apiKey() func() string {
-	source, key, path := "apikey", r.required("apikey"), r.required("apikey_file")
+	source, key, path := "apikey", r.text("apikey", ""), r.text("apikey_file", "")
 	switch {
 	case r.has("apikey") && r.has("apikey_file"):
 		r.fail("apikey_file", "apikey is set too; keep one of the two")
@@ -34,7 +35,7 @@ func (r *reader) apiKey() func() string {
 			r.fail("apikey_file", "%v", err)
 		}
 		return file.current
-	case !r.has("apikey") && !r.has("apikey_file"):
+	case !r.has("apikey") && !r.failed["apikey_file"]:
 		if source, key = "DD_API_KEY", r.getenv("DD_API_KEY"); key == "" {
 			r.fail("apikey", "missing; set apikey or apikey_file, or DD_API_KEY in the environment")
 		}

@@ -65,6 +65,7 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
 	c.Workers = r.integer("workers", 0, 0, math.MaxInt32)
 	c.Spool = r.spool(section, &c.Sender)
+	r.checkFIPS(section)
 	c.Warnings = r.warnings
 	return c, errors.Join(r.errs...)
 }
@@ -107,6 +108,9 @@ func (r *reader) template(key string) entry.Template {
 	template, err := entry.ParseTemplate(r.text(key, ""))
 	if err != nil {
 		r.fail(key, "%v", err)
+	}
+	if name, found := strings.CutPrefix(r.text(key, ""), "$"); found && r.getenv(name) != "" {
+		r.warn("%s reads the record's key %s; for the environment variable, write ${%[2]s}", key, name)
 	}
 	return template
 }
@@ -193,4 +197,16 @@ func (c *Config) Destination() string {
 		text += fmt.Sprintf(" through %s://%s", proxy.Scheme, proxy.Host)
 	}
 	return text
+}
+
+// Restore returns a section's last good settings, with what Fluent Bit has taken
+// from the faulty ones all the same.
+func (c Config) Restore(good Config) Config {
+	c.Spool.Identity.Destination = good.Spool.Identity.Destination
+	good.Spool.Identity, good.Workers = c.Spool.Identity, c.Workers
+	if good.Spool.InMemory && !c.Spool.InMemory {
+		// Chunks may be on disk now.
+		good.Spool = c.Spool
+	}
+	return good
 }

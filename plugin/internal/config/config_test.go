@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ import (
 
 const secret = "s3cr3t"
 
-// parse reads "key value" and "$VARIABLE value" items, separated by "|".
+// parse reads "key value", "[service key] value" and "$VARIABLE value" items, separated by "|".
 // DD_API_KEY is set unless an item says otherwise.
 func parse(items string) (Config, error) {
 	var section Section
@@ -32,6 +33,8 @@ func parse(items string) (Config, error) {
 		switch name, isVariable := strings.CutPrefix(key, "$"); {
 		case isVariable:
 			env[name] = value
+		case strings.HasPrefix(key, "["):
+			section.Service = append(section.Service, Setting{strings.Trim(key, "[]"), value})
 		case key == "(partial)":
 			section.Partial = true
 		case key != "":
@@ -111,6 +114,10 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		"proxy http://me:p@ss/#%w@proxy":    {passwordOf, "p@ss/#%w"},
 		"proxy http://me:p%40ss@proxy":      {passwordOf, "p@ss"},
 		"tls.debug 4|net.dns.mode TCP":      {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
+		"retry_limit none":                  {retriesOf, "0s false"},
+		`port "8080"|host a`:                {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
+		`header X-A "a #1"`:                 {func(c Config) string { return c.Sender.Header.Get("X-A") }, "a #1"},
+		"dd_service $APP|$APP shop":         {warningsOf, "dd_service reads the record's key APP; for the environment variable, write ${APP}"},
 		"tls.verify off":                    {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
 	} {
 		if got := c.got(mustParse(t, section)); got != c.want {
@@ -146,59 +153,73 @@ func TestNetworkKeys(t *testing.T) {
 
 func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 	for section, want := range map[string]string{
-		"$DD_API_KEY ":                        "apikey: missing",
-		"apikey ":                             "apikey: the value is empty",
-		"site ":                               "site: the value is empty",
-		"url ":                                "url: the value is empty",
-		"apikey " + secret + " # production":  "apikey: not an API key",
-		"apikey a|apikey " + secret:           "apikey: set twice",
-		"apikey a|apikey_file b":              "apikey_file: apikey is set too",
-		"apikey_file " + secret:               "apikey_file: cannot open",
-		"apikey_file /dev/zero":               "apikey_file: .*not an API key",
-		"api_key " + secret:                   "api_key: unknown key; write apikey",
-		"apikey=" + secret + " x":             "apikey=: unknown key",
-		"dd_servce a":                         "dd_servce: .*did you mean dd_service",
-		"tags a":                              "tags: .*did you mean dd_tags",
-		"tls.ca_fil a":                        "did you mean tls.ca_file",
-		"colour red":                          "colour: unknown key; remove it",
-		"compress gzp":                        "compress: .*did you mean gzip",
-		"compression_level 10":                "compression_level: .*from 1 to 9",
-		"provider k8s":                        "provider: .*ecs, kubernetes",
-		"site eu":                             "site: .*datadoghq.eu",
-		"$DD_SITE data dog":                   "DD_SITE: not a Datadog site",
-		"site datadoghq.eu|host relay":        "site: .*Host means relay",
-		"url https://a|host b":                "Host: .*url means a",
-		"url https://a|tls off":               "TLS: .*url means https",
-		"url https://a:1|port 2":              "Port: .*url means 1",
-		"url ftp://a":                         "url: not an address",
-		"url https://a:99999":                 "url: not an address",
-		"url https://u:" + secret + "@a":      "url: a user and password",
-		"port 70000":                          "port: .*from 1 to 65535",
-		"tls -1":                              "tls: write on or off",
-		"(partial)":                           "url: .*cannot be read",
-		"proxy ftp://u:" + secret + "@p":      "proxy: not a proxy's address",
-		"$HTTPS_PROXY u:" + secret + "@p q":   "HTTPS_PROXY: not a proxy's address",
-		"header " + secret:                    "header: write a name",
-		"header X a\r\nY: " + secret:          "header: write a name",
-		"header DD-API-KEY " + secret:         "header: .*use apikey",
-		"batch_wait 25":                       "batch_wait: .*25ms",
-		"batch_wait 5m":                       "batch_wait: .*too long",
-		"request_timeout 0":                   "request_timeout: .*30s",
-		"max_in_flight 0":                     "max_in_flight: .*from 1",
-		"dd_service $a[b]":                    `dd_service: .*\['name'\]`,
-		"dd_tags a,$b[":                       "dd_tags: ",
-		"json_date_key message":               "json_date_key: ",
-		"include_tag_key on|tag_key message":  "tag_key: ",
-		"tls.key_passwd " + secret:            "tls.key_passwd: .*openssl pkey",
-		"tls.ciphers HIGH":                    "tls.ciphers: ",
-		"tls.verify_hostname off":             "tls.verify_hostname: ",
-		"tls.ca_file /dev/null":               "tls.ca_file: .*no PEM",
-		"tls.ca_path /absent":                 "tls.ca_path: ",
-		"tls.key_file /absent":                "tls.crt_file: ",
-		"tls.min_version SSLv3":               "tls.min_version: .*TLSv1.2",
-		"net.source_address here":             "net.source_address: ",
-		"ipv6 on|net.dns.prefer_ipv4 on":      "keep one",
-		"compress gzp|provider gcp|port zero": "(?s)provider.*port.*compress",
+		"$DD_API_KEY ":                       "apikey: missing",
+		"apikey ":                            "apikey: the value is empty",
+		"site ":                              "site: the value is empty",
+		"url ":                               "url: the value is empty",
+		"apikey " + secret + " # production": "^apikey: a comment after a value[^\n]*$",
+		"apikey " + secret + " x":            "apikey: not an API key",
+		"apikey $" + secret:                  `apikey: .*write it as \$\{NAME\}$`,
+		"apikey <" + secret + ">":            "apikey: not an API key",
+		"site $(DD_SITE)":                    "site: the value starts with a variable",
+		"dd_source nginx # web":              "dd_source: a comment",
+		"dd_tags $a['b']\t#c":                "dd_tags: a comment",
+		"match * # all":                      "match: a comment",
+		"retry_limit forever":                "retry_limit: ",
+		"port abc":                           "port: ",
+		"url http://a|tls on":                "TLS: .*url means http",
+		"spool_limit 500":                    "spool_limit: .*100K",
+		"spool_limit 1,5G":                   "spool_limit: .*not a size",
+		"spool_path /p|spool_limit 1G|storage.total_limit_size 1G": "spool_limit: .*keep that",
+		"[security.fips_mode] On":                                  "GODEBUG=fips140=on",
+		"apikey a|apikey " + secret:                                "apikey: set twice",
+		"apikey a|apikey_file b":                                   "apikey_file: apikey is set too",
+		"apikey_file " + secret:                                    "apikey_file: cannot open",
+		"apikey_file /dev/zero":                                    "apikey_file: .*not an API key",
+		"api_key " + secret:                                        "api_key: unknown key; write apikey",
+		"apikey=" + secret + " x":                                  "apikey=: unknown key",
+		"dd_servce a":                                              "dd_servce: .*did you mean dd_service",
+		"tags a":                                                   "tags: .*did you mean dd_tags",
+		"tls.ca_fil a":                                             "did you mean tls.ca_file",
+		"colour red":                                               "colour: unknown key; remove it",
+		"compress gzp":                                             "compress: .*did you mean gzip",
+		"compression_level 10":                                     "compression_level: .*from 1 to 9",
+		"provider k8s":                                             "provider: .*ecs, kubernetes",
+		"site eu":                                                  "site: .*datadoghq.eu",
+		"$DD_SITE data dog":                                        "DD_SITE: not a Datadog site",
+		"site datadoghq.eu|host relay":                             "site: .*Host means relay",
+		"url https://a|host b":                                     "Host: .*url means a",
+		"url https://a|tls off":                                    "TLS: .*url means https",
+		"url https://a:1|port 2":                                   "Port: .*url means 1",
+		"url ftp://a":                                              "url: not an address",
+		"url https://a:99999":                                      "url: not an address",
+		"url https://u:" + secret + "@a":                           "url: a user and password",
+		"port 70000":                                               "port: .*from 1 to 65535",
+		"tls -1":                                                   "tls: write on or off",
+		"(partial)":                                                "url: .*cannot be read",
+		"proxy ftp://u:" + secret + "@p":                           "proxy: not a proxy's address",
+		"$HTTPS_PROXY u:" + secret + "@p q":                        "HTTPS_PROXY: not a proxy's address",
+		"header " + secret:                                         "header: write a name",
+		"header X a\r\nY: " + secret:                               "header: write a name",
+		"header DD-API-KEY " + secret:                              "header: .*use apikey",
+		"batch_wait 25":                                            "batch_wait: .*25ms",
+		"batch_wait 5m":                                            "batch_wait: .*too long",
+		"request_timeout 0":                                        "request_timeout: .*30s",
+		"max_in_flight 0":                                          "max_in_flight: .*from 1",
+		"dd_service $a[b]":                                         `dd_service: .*\['name'\]`,
+		"dd_tags a,$b[":                                            "dd_tags: ",
+		"json_date_key message":                                    "json_date_key: ",
+		"include_tag_key on|tag_key message":                       "tag_key: ",
+		"tls.key_passwd " + secret:                                 "tls.key_passwd: .*openssl pkey",
+		"tls.ciphers HIGH":                                         "tls.ciphers: ",
+		"tls.verify_hostname off":                                  "tls.verify_hostname: ",
+		"tls.ca_file /dev/null":                                    "tls.ca_file: .*no PEM",
+		"tls.ca_path /absent":                                      "tls.ca_path: ",
+		"tls.key_file /absent":                                     "tls.crt_file: ",
+		"tls.min_version SSLv3":                                    "tls.min_version: .*TLSv1.2",
+		"net.source_address here":                                  "net.source_address: ",
+		"ipv6 on|net.dns.prefer_ipv4 on":                           "keep one",
+		"compress gzp|provider gcp|port zero":                      "(?s)provider.*port.*compress",
 	} {
 		_, err := parse(section)
 		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || strings.Contains(err.Error(), secret) {
@@ -238,6 +259,38 @@ func TestCAFolderIsTrustedAlone(t *testing.T) {
 	}
 }
 
+func ownKeys() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(Keys())), func(key string) bool { return slices.Contains(hostKeys, key) })
+}
+
+func TestEmptyValueOfADecisiveKeyIsRefused(t *testing.T) {
+	for _, key := range strings.Fields(`Host Port TLS url site proxy apikey apikey_file tls.verify tls.verify_hostname tls.vhost tls.ca_file tls.ca_path
+		tls.crt_file tls.key_file tls.min_version tls.max_version tls.proxy.verify tls.proxy.ca_file tls.proxy.ca_path net.proxy_env_ignore net.source_address spool_path`) {
+		for _, value := range []string{"", `""`} {
+			if _, err := parse(key + " " + value); err == nil || err.Error() != strings.ToLower(key)+": the value is empty; is its environment variable set?" {
+				t.Errorf("%s: %v", key, err)
+			}
+		}
+	}
+}
+
+func TestSpoolSettings(t *testing.T) {
+	for section, want := range map[string]string{
+		"":                                 " true {0 false}",
+		"storage.total_limit_size 2M":      " true {0 false}",
+		"spool_limit 64 mb":                " true {64000000 false}",
+		"[storage.path] /s":                "/s/.datadog_logs false {1000000000 false}",
+		"[storage.path] /s|spool_path /s/": "/s/.datadog_logs false {1000000000 false}",
+		"spool_path /p|spool_limit 1.5G":   "/p false {1500000000 false}",
+		"[storage.path] /s|storage.total_limit_size 2M": "/s/.datadog_logs false {2000000 true}",
+		"(partial)|site datadoghq.eu":                   " false {0 false}",
+	} {
+		if s := mustParse(t, section).Spool; fmt.Sprintf("%s %v %v", s.Root, s.InMemory, s.Limits) != want {
+			t.Errorf("%q gives %+v, want %s", section, s, want)
+		}
+	}
+}
+
 func TestReferenceListsExactlyTheKeys(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/configuration.md")
 	if err != nil {
@@ -254,14 +307,14 @@ func TestReferenceListsExactlyTheKeys(t *testing.T) {
 		}
 	}
 	slices.Sort(documented)
-	if diff := cmp.Diff(Keys(), documented); diff != "" {
+	if diff := cmp.Diff(ownKeys(), documented); diff != "" {
 		t.Errorf("keys (-code +docs):\n%s", diff)
 	}
 }
 
 func FuzzSettings(f *testing.F) {
 	// These keys would have the fuzzer open files.
-	keys := slices.DeleteFunc(Keys(), func(key string) bool { return strings.HasSuffix(key, "_file") || strings.HasSuffix(key, "_path") })
+	keys := slices.DeleteFunc(ownKeys(), func(key string) bool { return strings.HasSuffix(key, "_file") || strings.HasSuffix(key, "_path") })
 	for i := range keys {
 		f.Add(uint8(i), "https://u:p@a.example:1/b?c", uint8(i+1), "1.5 s")
 	}

@@ -1,20 +1,53 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
 
-// honoured are the keys that change what the plugin does.
-var honoured = []string{
-	"apikey", "apikey_file", "site", "url", "host", "port", "tls", "header", "proxy",
-	"dd_service", "dd_source", "dd_sourcecategory", "dd_hostname", "dd_tags", "dd_message_key",
-	"json_date_key", "include_tag_key", "tag_key", "provider", "delete_extracted_tag_attributes",
-	"compress", "compression_level", "batch_wait", "max_in_flight", "request_timeout",
-	"retry_timeout", "retry_limit", "flush_mode", "spool_path", "spool_limit",
+// honoured are the keys that change what the plugin does, each with the help that
+// `fluent-bit -o datadog_logs -h` shows.
+var honoured = map[string]string{
+	"apikey":      "The Datadog API key; by default DD_API_KEY",
+	"apikey_file": "A file that holds the key, and is followed when it changes",
+	"site":        "The Datadog site; by default DD_SITE, else datadoghq.com",
+	"url":         "The intake's whole address",
+	"host":        "The intake's name",
+	"port":        "The intake's port",
+	"tls":         "off for plain HTTP",
+	"header":      "A name, a space and a value; may be repeated",
+	"proxy":       "An http, https or socks5 proxy",
 
+	"dd_service":        "The service, as text or record accessors",
+	"dd_source":         "The source, as text or record accessors",
+	"dd_sourcecategory": "The source's category, as text or record accessors",
+	"dd_hostname":       "The host name, as text or record accessors",
+	"dd_tags":           "Tags, as text or record accessors",
+	"dd_message_key":    "The key that becomes the message; by default log",
+	"json_date_key":     "The key for the event's time; by default timestamp",
+	"include_tag_key":   "Adds Fluent Bit's tag",
+	"tag_key":           "The key for that tag; by default tagkey",
+	"provider":          "The platform whose metadata gives tags",
+
+	"delete_extracted_tag_attributes": "Removes the platform's metadata once it has been read",
+
+	"compress":          "gzip, zstd or none",
+	"compression_level": "1 to 9 for gzip, 1 to 22 for zstd",
+	"batch_wait":        "How long a part-filled batch waits for other chunks",
+	"max_in_flight":     "The most requests at once",
+	"request_timeout":   "The limit for one attempt",
+	"retry_timeout":     "The limit for all attempts at a batch; by default none",
+	"retry_limit":       "N sets retry_timeout to (N + 1) x 30 s",
+	"flush_mode":        "park or block",
+	"spool_path":        "The folder in which batches wait; by default under storage.path",
+	"spool_limit":       "The most that the spool holds",
+}
+
+// shared are Fluent Bit's keys for any network output, which the plugin honours too.
+var shared = []string{
 	"tls.verify", "tls.verify_hostname", "tls.vhost", "tls.ca_file", "tls.ca_path",
 	"tls.crt_file", "tls.key_file", "tls.min_version", "tls.max_version",
 	"tls.proxy.verify", "tls.proxy.verify_hostname", "tls.proxy.ca_file", "tls.proxy.ca_path",
@@ -22,6 +55,14 @@ var honoured = []string{
 	"ipv6", "net.dns.prefer_ipv4", "net.dns.prefer_ipv6", "net.connect_timeout", "net.source_address",
 	"net.keepalive", "net.keepalive_idle_timeout", "net.keepalive_max_recycle", "net.max_worker_connections", "net.proxy_env_ignore",
 	"net.tcp_keepalive", "net.tcp_keepalive_time", "net.tcp_keepalive_interval", "net.tcp_keepalive_probes",
+}
+
+// decisive reports whether a key says where logs go, or who is trusted. Its
+// default must not stand in for a variable that is not set.
+func decisive(key string) bool {
+	return strings.HasPrefix(key, "tls") || slices.Contains([]string{
+		"apikey", "apikey_file", "site", "url", "host", "port", "proxy", "net.proxy_env_ignore", "net.source_address", "spool_path",
+	}, key)
 }
 
 // inert are Fluent Bit's keys that have no counterpart here, and bear on neither trust nor routing.
@@ -55,13 +96,18 @@ var hostKeys = []string{
 	"name", "match", "match_regex", "alias", "log_level", "log_suppress_interval", "workers", "storage.total_limit_size", "routes",
 }
 
-// Keys lists every key that has a meaning here, for a host that can only be asked by name.
-func Keys() []string {
-	keys := slices.Concat(honoured, inert)
-	for key := range refused {
-		keys = append(keys, key)
+// Keys returns every key that a section may hold, with its help.
+func Keys() map[string]string {
+	keys := maps.Clone(honoured)
+	for _, key := range slices.Concat(shared, hostKeys) {
+		keys[key] = "As for any output"
 	}
-	slices.Sort(keys)
+	for _, key := range inert {
+		keys[key] = "No effect on this output"
+	}
+	for key, advice := range refused {
+		keys[key] = "Refused: " + advice
+	}
 	return keys
 }
 
@@ -69,7 +115,7 @@ func adviceForUnknown(key string) string {
 	if name, found := fluentdKeys[key]; found {
 		return "unknown key; write " + name
 	}
-	if name := closest(key, slices.Concat(honoured, inert, hostKeys)); name != "" {
+	if name := closest(key, slices.Sorted(maps.Keys(Keys()))); name != "" {
 		return "unknown key; did you mean " + name + "?"
 	}
 	return "unknown key; remove it, or see docs/configuration.md for the keys"

@@ -69,9 +69,6 @@ func (r *reader) proxy(intake *url.URL) *url.URL {
 	if typed := r.text("proxy", ""); typed != "" {
 		return r.proxyAddress("proxy", typed)
 	}
-	if r.has("proxy") {
-		r.warn("proxy is empty, and is taken as not set")
-	}
 
 	exceptions := httpproxy.Config{
 		HTTPProxy:  "unused",

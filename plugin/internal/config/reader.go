@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,14 +16,19 @@ type reader struct {
 	values   map[string][]string
 	getenv   func(string) string
 	errs     []error
+	failed   map[string]bool
 	warnings []string
 }
 
 func newReader(settings []Setting, getenv func(string) string) *reader {
-	r := &reader{values: map[string][]string{}, getenv: func(name string) string { return unquote(getenv(name)) }}
+	r := &reader{values: map[string][]string{}, failed: map[string]bool{}, getenv: func(name string) string { return unquote(getenv(name)) }}
 	var ignored []string
 	for _, setting := range settings {
 		key, value := strings.ToLower(trim(setting.Key)), unquote(setting.Value)
+		if key != "match_regex" && hasComment(trim(setting.Value)) {
+			r.fail(keyForMessage(key), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
+			continue
+		}
 		switch advice, isRefused := refused[key]; {
 		case isRefused && value == "":
 		case slices.Contains(hostKeys, key):
@@ -32,8 +38,12 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 			r.fail(key, "%s", advice)
 		case slices.Contains(inert, key):
 			ignored = append(ignored, key)
-		case !slices.Contains(honoured, key):
+		case honoured[key] == "" && !slices.Contains(shared, key):
 			r.fail(keyForMessage(key), "%s", adviceForUnknown(key))
+		case value == "" && decisive(key):
+			r.fail(key, "the value is empty; is its environment variable set?")
+		case decisive(key) && isVariable(value):
+			r.fail(key, "the value starts with a variable that Fluent Bit does not expand; write it as ${NAME}")
 		case key != "header" && r.has(key) && r.values[key][0] != value:
 			r.fail(key, "set twice with different values; keep one")
 		default:
@@ -45,6 +55,26 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 	}
 	return r
 }
+
+// hasComment finds a # that follows white space, outside quotes.
+func hasComment(value string) bool {
+	var quote rune
+	for i, c := range value {
+		switch {
+		case c == quote:
+			quote = 0
+		case quote != 0:
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '#' && i > 0 && (value[i-1] == ' ' || value[i-1] == '\t'):
+			return true
+		}
+	}
+	return false
+}
+
+// isVariable knows the forms of shells, Kubernetes, Windows and templates.
+var isVariable = regexp.MustCompile(`^(\$[\w({]|%\w+%|\{\{)`).MatchString
 
 // keyForMessage leaves out what may be a value typed against its key, as in apikey=SECRET.
 func keyForMessage(key string) string {
@@ -72,7 +102,12 @@ func unquote(text string) string {
 	return text
 }
 
+// fail gives one message for a key, as a second would only follow from the first.
 func (r *reader) fail(key, format string, args ...any) {
+	if r.failed[strings.ToLower(key)] {
+		return
+	}
+	r.failed[strings.ToLower(key)] = true
 	r.errs = append(r.errs, fmt.Errorf("%s: %s", key, fmt.Sprintf(format, args...)))
 }
 
@@ -87,15 +122,6 @@ func (r *reader) text(key, byDefault string) string {
 		return r.values[key][0]
 	}
 	return byDefault
-}
-
-// required is text for a key whose default must not stand in for an unset variable.
-func (r *reader) required(key string) string {
-	value := r.text(key, "")
-	if value == "" && r.has(key) {
-		r.fail(key, "the value is empty; is its environment variable set?")
-	}
-	return value
 }
 
 // choice returns one of the words, by default the first.
@@ -117,11 +143,14 @@ var booleans = map[string]bool{
 	"off": false, "false": false, "no": false, "0": false,
 }
 
+// IsOn reads a switch that is off unless it says otherwise.
+func IsOn(typed string) bool { return booleans[strings.ToLower(unquote(typed))] }
+
 func (r *reader) boolean(key string, byDefault bool) bool {
 	typed := r.text(key, strconv.FormatBool(byDefault))
 	value, valid := booleans[strings.ToLower(typed)]
 	if !valid {
-		r.fail(key, "write on or off, with no quotes or comment after it")
+		r.fail(key, "write on or off")
 		return byDefault
 	}
 	return value

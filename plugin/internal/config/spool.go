@@ -33,7 +33,7 @@ type Spool struct {
 func (r *reader) spool(section Section, destination *sender.Config) Spool {
 	s := Spool{Identity: r.identity(destination)}
 	storage := absolute(serviceValue(section, "storage.path"))
-	if s.Root = absolute(r.required("spool_path")); storage != "" && (s.Root == "" || s.Root == storage) {
+	if s.Root = absolute(r.text("spool_path", "")); storage != "" && (s.Root == "" || s.Root == storage) {
 		s.Root = filepath.Join(storage, defaultSpoolFolder)
 	}
 	// A chunk that may be on disk is never acknowledged from memory.

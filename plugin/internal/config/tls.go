@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/fips140"
 	"crypto/tls"
 	"crypto/x509"
 	"os"
@@ -85,4 +86,13 @@ func (r *reader) tlsVersion(key string, byDefault uint16) uint16 {
 		return byDefault
 	}
 	return version
+}
+
+// checkFIPS is needed as Fluent Bit's setting configures OpenSSL only, and Go's
+// mode is fixed before the plugin is called.
+func (r *reader) checkFIPS(section Section) {
+	const key = "security.fips_mode"
+	if IsOn(serviceValue(section, key)) && !fips140.Enabled() {
+		r.fail(key, "this output uses Go's cryptography; set GODEBUG=fips140=on in Fluent Bit's environment")
+	}
 }

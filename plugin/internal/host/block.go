@@ -3,18 +3,25 @@ package host
 // #include "host.h"
 import "C"
 
-import "time"
+import (
+	"math"
+	"strconv"
+	"time"
+)
 
 // handBackAfter is how long a flush that cannot park may block its thread.
 const handBackAfter = 30 * time.Second
 
-// Block prepares for flushes that block their threads. It may be called during the start only.
-func (in *Instance) Block() {
-	// The default limit would drop a chunk that is handed back twice.
-	if in.section != nil {
-		if _, typed := lookUp(in.section.Settings, "retry_limit"); !typed {
-			in.set("retry_limit", "no_limits")
-		}
+// RetryFor has Fluent Bit offer a chunk that is handed back for about so long, or
+// if that is 0, without limit. It may be called during the start only.
+func (in *Instance) RetryFor(timeout time.Duration) {
+	limit := "no_limits"
+	if timeout > 0 {
+		limit = strconv.Itoa(int(min(max(timeout/handBackAfter, 1), math.MaxInt32)))
+	}
+	// Where the section cannot be read, it may hold a limit that the plugin does not know of.
+	if in.sections != nil {
+		in.set("retry_limit", limit)
 	}
 }
 

@@ -37,7 +37,15 @@ enum { EVENT_NONE = 1, EVENT_REGISTERED = 2, EVENT_READ = 1, EVENT_CUSTOM = 4, E
  * full pipe would hang the engine. */
 enum { RESULT_SIZE = 8, MOST_UNREAD_RESULTS = 64 };
 
-int host_exports(const char *symbol) { return dlsym(RTLD_DEFAULT, symbol) != NULL; }
+void *host_symbol(const char *name) { return dlsym(RTLD_DEFAULT, name); }
+
+/* host_block_size is 0 unless the allocator in use is the one that would answer. */
+size_t host_block_size(void *block) {
+    Dl_info allocator, measurer;
+    size_t (*measure)(void *) = host_symbol("malloc_usable_size");
+    int same = dladdr(host_symbol("malloc"), &allocator) && dladdr(measure, &measurer) && allocator.dli_fbase == measurer.dli_fbase;
+    return same ? measure(block) : 0;
+}
 
 int host_is_exiting(void) { return &exit_signal != NULL && exit_signal != 0; }
 
@@ -202,8 +210,6 @@ void host_start_parking(struct output *output) {
 
 /* The callbacks */
 
-static int ran;
-
 /* `Daemon On` forks, which leaves Go's threads behind, and then closes stderr. */
 static int forked, first_stderr = -1;
 
@@ -216,7 +222,7 @@ __attribute__((constructor)) static void on_load(void) { pthread_atfork(NULL, NU
 
 /* After a reload, logs may be in memory that no instance will be stopped for. */
 __attribute__((destructor)) static void on_unload(void) {
-    if (ran && !forked) datadogLogsExit();
+    if (!forked) datadogLogsExit();
 }
 
 int FLBPluginInit(struct proxy_plugin *plugin) {
@@ -230,7 +236,6 @@ int FLBPluginInit(struct proxy_plugin *plugin) {
 
 int FLBPluginOutputPreRun(int hot_reload) {
     (void)hot_reload;
-    ran = 1;
     datadogLogsRun();
     return 0;
 }
@@ -247,9 +252,13 @@ int FLBPluginFlushCtx(struct output *output, const void *data, int size, const c
     return flush.result;
 }
 
-/* The host also calls this for an instance that never started. */
+/* The host also calls this for an instance that never started, as in a dry run. */
 int FLBPluginExitCtx(struct output *output) {
-    if (output) datadogLogsStop(output);
+    if (output) {
+        datadogLogsStop(output);
+    } else if (!forked) {
+        datadogLogsCheck();
+    }
     return FLB_OK;
 }
 

@@ -12,7 +12,7 @@
 //	FLBPluginOutputPreRun                   the engine's, after every FLBPluginInit
 //	FLBPluginFlushCtx                       a coroutine of the engine's, or of a worker's where flushes block
 //	on_wake                                 the engine's; it resumes flushes, and publishes logs and metrics
-//	FLBPluginExitCtx                        the engine's, after its loop has ended
+//	FLBPluginExitCtx                        the engine's, after its loop has ended; in a dry run, the main thread
 //	on_unload                               the one that ends the process
 package host
 
@@ -54,6 +54,11 @@ type Output interface {
 // A Plugin is what Fluent Bit is told of, and what it calls.
 type Plugin struct {
 	Name, Description string
+	// Keys are those that a section may hold, each with a few words of help.
+	Keys map[string]string
+	// Check is given the sections that will not start, in a dry run or after a
+	// failed start. It returns the faults of each.
+	Check func(sections []Section) []error
 	// Start is called for each section.
 	Start func(*Instance) (Output, error)
 	// Run is called when all sections have started, and before any flush.
@@ -74,8 +79,8 @@ type Instance struct {
 	config unsafe.Pointer         // struct flb_config; nil if it was not found
 	output Output
 
-	section    *Section // nil if it cannot be read
-	expansions int
+	sections []Section // all of the plugin's; nil if they cannot be read
+	position int       // of the instance's own among them
 
 	parking *parking      // nil where flushes block
 	noticed chan struct{} // has a blocked flush publish logs and metrics
@@ -90,6 +95,8 @@ var (
 	plugin Plugin
 	// started counts the instances of the configuration that is starting.
 	started int
+	// ran is set once a configuration has started whole.
+	ran bool
 )
 
 // Register answers FLBPluginRegister. Fluent Bit then starts an output for each section.
@@ -102,6 +109,7 @@ func Register(definition unsafe.Pointer, p Plugin) int {
 	}
 	code := output.FLBPluginRegister(definition, p.Name, p.Description)
 	(*C.struct_proxy_definition)(definition).flags = ioTLS | outputNet
+	registerKeys(definition)
 	return code
 }
 
@@ -125,9 +133,11 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 	err := errors.New("the plugin failed to start")
 	in.survive(func() {
 		in.config = findConfig(in.native)
-		in.section = in.readSection(started)
+		in.position = started
 		started++
+		in.readSections()
 		in.readGrace()
+		in.keepChunksMapped()
 		if exports("flb_engine_evl_get", "mk_event_add", "mk_event_del") {
 			C.host_join_loop(in.c, in.native)
 		}
@@ -151,6 +161,7 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 
 //export datadogLogsRun
 func datadogLogsRun() {
+	ran = true
 	surviveAlone(plugin.Run)
 }
 
@@ -166,7 +177,9 @@ func datadogLogsStop(c *C.struct_output) {
 
 //export datadogLogsExit
 func datadogLogsExit() {
-	surviveAlone(plugin.Exit)
+	if ran {
+		surviveAlone(plugin.Exit)
+	}
 }
 
 func (in *Instance) free() {
@@ -219,7 +232,7 @@ func surviveAlone(work func()) { (&Instance{Log: slog.Default()}).survive(work) 
 
 func exports(symbols ...string) bool {
 	for _, symbol := range symbols {
-		if C.host_exports(cString(symbol)) == 0 {
+		if C.host_symbol(cString(symbol)) == nil {
 			return false
 		}
 	}

@@ -30,8 +30,25 @@ struct proxy_plugin {
     void **context; /* its first word is handed to each flush */
 };
 
+/* From 5.1.1 on, flb_plugin_proxy_def goes on like this. */
+struct proxy_definition_with_map {
+    struct proxy_definition first;
+    int event_type;
+    struct config_map *config_map;
+};
+
+/* flb_config_map (include/fluent-bit/flb_config_map.h, 5.1.1). An array of them ends with a NULL name. */
+struct config_map {
+    int type;
+    char *name, *default_value;
+    int flags, set_property;
+    uintptr_t offset;
+    char *description;
+    void *filled_by_host[7];
+};
+
 /* Internals that the executable exports. They are weak, so the object loads
- * without them; ask host_exports before a call. */
+ * without them; ask host_symbol before a call. */
 
 #define WEAK extern __attribute__((weak))
 
@@ -84,6 +101,11 @@ WEAK void *flb_engine_evl_get(void);
 WEAK void **flb_context_get(void);
 WEAK const char *flb_output_name(void *instance);
 WEAK int flb_output_set_property(void *instance, const char *key, const char *value);
+WEAK const char *flb_output_get_property(const char *key, void *instance);
+WEAK void *flb_output_new(void *config, const char *name, void *data, int public_only);
+WEAK int flb_output_instance_destroy(void *instance);
+WEAK struct mk_list *flb_config_map_create(void *config, struct config_map *map);
+WEAK void flb_config_map_destroy(struct mk_list *map);
 WEAK int flb_config_set_property(void *config, const char *key, const char *value);
 WEAK int flb_config_set_program_name(void *config, char *name);
 WEAK struct flb_cf_section *flb_cf_section_get_by_name(void *document, char *name);
@@ -130,7 +152,8 @@ struct output {
     pthread_mutex_t publishing; /* keeps the order where several workers publish */
 };
 
-int host_exports(const char *symbol);
+void *host_symbol(const char *name);
+size_t host_block_size(void *block);
 int host_is_exiting(void);
 int host_is_reloading(void);
 /* The argument is unused: cgo's wrapper for a void f(void) fails under -Wextra. */

@@ -88,10 +88,8 @@ func restoreSignals() {
 func (in *Instance) readGrace() {
 	exit.Lock()
 	exit.grace = defaultGrace
-	if in.section != nil {
-		if typed, found := lookUp(in.section.Service, "grace"); found {
-			exit.grace = time.Duration(C.atoi(cString(typed))) * time.Second
-		}
+	if typed, _ := in.serviceValue("grace"); typed != "" {
+		exit.grace = time.Duration(C.atoi(cString(typed))) * time.Second
 	}
 	exit.Unlock()
 	if currentStage() >= Exiting && !ExitDeadline().IsZero() {

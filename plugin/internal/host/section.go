@@ -5,6 +5,7 @@ package host
 import "C"
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,26 +22,34 @@ type Setting struct{ Key, Value string }
 type Section struct {
 	Settings []Setting
 	Service  []Setting // the [SERVICE] section
-	Siblings int       // the plugin's sections, this one included
 
 	// Partial is set where the text cannot be had. Settings then lacks the keys that
 	// Fluent Bit keeps for itself, such as Host and Match, and Service is empty.
 	Partial bool
 }
 
-// Section returns the instance's settings. Where it is partial, it holds only
-// the given keys. It may be called during the start only.
-func (in *Instance) Section(keys []string) Section {
-	if in.section != nil {
-		return *in.section
+// Sections returns all of the plugin's sections, and the position of the instance's
+// own. A partial one stands alone. It may be called during the start only.
+func (in *Instance) Sections() (all []Section, own int) {
+	if in.sections != nil {
+		return in.sections, in.position
 	}
-	section := Section{Siblings: 1, Partial: true}
-	for _, key := range keys {
+	section := Section{Partial: true}
+	for _, key := range slices.Sorted(maps.Keys(plugin.Keys)) {
 		if value := in.get(key); value != "" {
 			section.Settings = append(section.Settings, Setting{key, value})
 		}
 	}
-	return section
+	return []Section{section}, 0
+}
+
+// serviceValue is a key of [SERVICE]. Where that cannot be read, known is false.
+func (in *Instance) serviceValue(key string) (value string, known bool) {
+	if in.sections == nil {
+		return "", false
+	}
+	value, _ = lookUp(in.sections[0].Service, key)
+	return value, true
 }
 
 func (in *Instance) get(key string) string {
@@ -57,17 +66,27 @@ func lookUp(settings []Setting, key string) (value string, found bool) {
 	return "", false
 }
 
-// readSection returns the plugin's section at a position among its own, or nil.
-// Fluent Bit starts the instances in the order of their sections.
-func (in *Instance) readSection(position int) (section *Section) {
-	if in.config == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name") {
+// readSections counts on Fluent Bit to start the instances in the order of their sections.
+func (in *Instance) readSections() {
+	if all := readSections(in.config, in.native); in.position < len(all) && in.agreesWith(all[in.position].Settings) {
+		in.sections = all
+	}
+}
+
+// readSections returns the plugin's sections, or nil. It expands variables through an instance.
+func readSections(config, instance unsafe.Pointer) (sections []Section) {
+	if config == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name", "flb_output_get_property") {
 		return nil
 	}
-	section = &Section{}
 	if !attempt(func() bool {
-		document := findDocument(in.config)
+		document := findDocument(config)
 		if document == nil {
 			return false
+		}
+		e := expander{instance: instance}
+		var service []Setting
+		if typed := C.flb_cf_section_get_by_name(document, cString("service")); typed != nil {
+			service = e.expandAll(properties(typed))
 		}
 		first := C.flb_cf_section_get_by_name(document, cString("output"))
 		for link := &first.siblings; link != first.siblings.prev; link = link.next {
@@ -77,25 +96,21 @@ func (in *Instance) readSection(position int) (section *Section) {
 			}
 			name, _ := lookUp(properties(typed), "name")
 			// On the command line, `-o name://host:port` gives an address too.
-			name, address, hasAddress := strings.Cut(in.expand(name), "://")
+			name, address, hasAddress := strings.Cut(e.expand(name), "://")
 			if !strings.EqualFold(name, plugin.Name) {
 				continue
 			}
-			if section.Siblings++; section.Siblings == position+1 {
-				section.Settings = in.expandAll(properties(typed))
-				if hasAddress {
-					section.Settings = append(section.Settings, Setting{"host", address})
-				}
+			settings := e.expandAll(properties(typed))
+			if hasAddress {
+				settings = append(settings, Setting{"host", address})
 			}
+			sections = append(sections, Section{Settings: settings, Service: service})
 		}
-		if service := C.flb_cf_section_get_by_name(document, cString("service")); service != nil {
-			section.Service = in.expandAll(properties(service))
-		}
-		return section.Settings != nil && in.agreesWith(section.Settings)
+		return true
 	}) {
 		return nil
 	}
-	return section
+	return sections
 }
 
 // findDocument returns the parsed configuration, a struct flb_cf, or nil.
@@ -144,24 +159,30 @@ func properties(section *C.struct_flb_cf_section) (settings []Setting) {
 	return settings
 }
 
-func (in *Instance) expandAll(settings []Setting) []Setting {
+// An expander has the host expand values, by setting keys of no meaning on an
+// instance and reading them back.
+type expander struct {
+	instance unsafe.Pointer
+	keys     int
+}
+
+func (e *expander) expandAll(settings []Setting) []Setting {
 	for i := range settings {
-		settings[i].Value = in.expand(settings[i].Value)
+		settings[i].Value = e.expand(settings[i].Value)
 	}
 	return settings
 }
 
-// expand has the host expand a value, by setting a key of no meaning and reading it back.
-func (in *Instance) expand(value string) string {
+func (e *expander) expand(value string) string {
 	if !strings.Contains(value, "${") {
 		return value
 	}
-	in.expansions++
-	key := "expanded." + strconv.Itoa(in.expansions)
-	if !in.set(key, value) {
+	e.keys++
+	key := cString("expanded." + strconv.Itoa(e.keys))
+	if C.flb_output_set_property(e.instance, key, cString(value)) != 0 {
 		panic("the host refuses a key")
 	}
-	return in.get(key)
+	return C.GoString(C.flb_output_get_property(key, e.instance))
 }
 
 // agreesWith checks settings against what the published interface tells of the instance.

@@ -1,0 +1,80 @@
+package host
+
+// #include "host.h"
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+var checked bool
+
+// datadogLogsCheck runs while the host destroys a configuration that has not started
+// whole. After --dry-run, that is the only call in which the sections can be read.
+//
+//export datadogLogsCheck
+func datadogLogsCheck() {
+	// At a reload that is halted, the process goes on, and the host has said why.
+	// A program that embeds Fluent Bit has no dry run.
+	if ran || checked || !exports("flb_bin_restarting") {
+		return
+	}
+	checked = true
+	sound := false
+	surviveAlone(func() { sound = checkSections() })
+	// A start that fails does so on the engine's thread, and has its own exit code.
+	if isDryRun := unix.Gettid() == os.Getpid(); isDryRun && !sound {
+		// The host would call the test successful, and up to 4.2 has done so already.
+		printError("", "the configuration test has failed")
+		os.Exit(1)
+	}
+}
+
+func checkSections() (sound bool) {
+	sections := unstartedSections()
+	if sections == nil {
+		printError("", "the sections cannot be read in this Fluent Bit, so they were not checked")
+		return false
+	}
+	sound = true
+	for i, err := range plugin.Check(sections[min(started, len(sections)):]) {
+		if err == nil {
+			continue
+		}
+		sound = false
+		alias, _ := lookUp(sections[started+i].Settings, "alias")
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			printError(":"+cmp.Or(alias, "section "+strconv.Itoa(started+i+1)), line)
+		}
+	}
+	return sound
+}
+
+// printError is for when the host's logger may not be running.
+func printError(section, line string) {
+	fmt.Fprintf(os.Stderr, "[error] [output:%s%s] %s\n", plugin.Name, section, line)
+}
+
+func unstartedSections() []Section {
+	// The executable's own variables (src/fluent-bit.c, 3.2.3 to 5.1.1) confirm each other.
+	var config unsafe.Pointer
+	if !exports("ctx", "config", "flb_output_new", "flb_output_instance_destroy", "flb_output_set_property") || !attempt(func() bool {
+		config = words(C.host_symbol(cString("config")), 1)[0]
+		return config == configOf(words(C.host_symbol(cString("ctx")), 1)[0])
+	}) {
+		return nil
+	}
+	scratch := C.flb_output_new(config, cString(plugin.Name), nil, 1)
+	if scratch == nil {
+		return nil
+	}
+	defer C.flb_output_instance_destroy(scratch)
+	return readSections(config, scratch)
+}
