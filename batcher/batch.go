@@ -60,7 +60,7 @@ func (b *batch) owners(from, to int) iter.Seq2[*chunk, int] {
 // deliver packs a sealed batch, gives back the packer that the filler took, and
 // hands the batch to the sender.
 func (b *Batcher) deliver(sealed *batch) {
-	var packed sender.Batch
+	packed := sender.Batch{Read: sealed.spans[0].chunk.begun}
 	b.survive(func() {
 		defer func() { <-b.config.Budget.packers }()
 		json := *sealed.json

@@ -42,6 +42,7 @@ type chunk struct {
 	tag     string
 	done    func(Result)
 	expires time.Time // zero for never
+	begun   time.Time // by the filler
 
 	unsettled int // entries in batches, and one more until all are read
 	result    Result

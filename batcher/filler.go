@@ -49,6 +49,7 @@ func (f *filler) read(c *chunk) {
 		f.handBack(c, 0)
 		return
 	}
+	c.begun = time.Now()
 	err := errPanicked
 	f.survive(func() { err = unlessUnmapped(func() error { return f.batchEntries(c) }) })
 	f.endSpan(c)

@@ -21,6 +21,7 @@ var version = "dev"
 //
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) C.int {
+	spools.register()
 	return C.int(host.Register(definition, host.Plugin{
 		Name: "datadog_logs", Description: "Send logs to Datadog", Keys: config.Keys(),
 		Check: check, Start: start, Run: spools.assign, Exit: spools.exit,

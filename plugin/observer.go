@@ -3,6 +3,8 @@ package main
 import (
 	"strconv"
 
+	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/plugin/internal/entry/platform"
 	"datadoglogs/plugin/internal/host"
 	"datadoglogs/plugin/internal/report"
 	"datadoglogs/sender"
@@ -14,6 +16,7 @@ type observer struct {
 	reporter *report.Reporter
 
 	accepted, truncated, dropped *host.Metric
+	redated, masked, excluded    *host.Metric
 	requests, retries, inFlight  *host.Metric
 	jsonBytes, bodyBytes         *host.Metric
 	requestTime, batchEntries    *host.Metric
@@ -52,6 +55,9 @@ func newObserver(in *host.Instance, stale bool) *observer {
 		accepted:  in.Counter("entries_accepted_total", "Entries that the intake accepted.", ""),
 		truncated: in.Counter("entries_truncated_total", "Entries that were shortened.", ""),
 		dropped:   in.Counter("entries_dropped_total", "Entries that were given up.", "reason"),
+		redated:   in.Counter("entries_redated_total", "Entries given another time, as Datadog would discard them for their own.", ""),
+		masked:    in.Counter("entries_masked_total", "Entries in which something was masked.", ""),
+		excluded:  in.Counter("entries_excluded_total", "Records that a pod's annotations keep from being sent.", ""),
 		requests:  in.Counter("requests_total", "Finished requests.", "status"),
 		retries:   in.Counter("retries_total", "Requests that repeated a failed one.", ""),
 		inFlight:  in.Gauge("requests_in_flight", "Requests that await an answer."),
@@ -62,7 +68,7 @@ func newObserver(in *host.Instance, stale bool) *observer {
 		batchEntries: in.Histogram("batch_entries", "Entries in an accepted request.", 1, 10, 50, 100, 250, 500, 999, 1000),
 	}
 	// A series that starts at zero shows its first increase.
-	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes} {
+	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.redated, o.masked, o.excluded, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes} {
 		metric.Add(0)
 	}
 	for _, g := range statusGauges {
@@ -93,6 +99,7 @@ func (o *observer) RequestEnded(attempt sender.Attempt) {
 	}
 	if attempt.Accepted() {
 		o.accepted.Add(float64(payload.Entries))
+		o.Tallied("", entry.Tally{Redated: attempt.Redated})
 		o.batchEntries.Add(float64(payload.Entries))
 		o.jsonBytes.Add(float64(payload.JSONSize))
 		o.bodyBytes.Add(float64(len(payload.Body)))
@@ -105,6 +112,21 @@ func (o *observer) Truncated(tag string) {
 	o.truncated.Add(1)
 	o.reporter.Truncated(tag)
 }
+
+func (o *observer) Tallied(tag string, tally entry.Tally) {
+	if tally.Redated > 0 {
+		o.redated.Add(float64(tally.Redated))
+		o.reporter.Redated(tag, tally.Redated)
+	}
+	if tally.Masked > 0 {
+		o.masked.Add(float64(tally.Masked))
+	}
+	if tally.Excluded > 0 {
+		o.excluded.Add(float64(tally.Excluded))
+	}
+}
+
+func (o *observer) BadAnnotation(fault platform.Fault) { o.reporter.BadAnnotation(fault) }
 
 func (o *observer) Dropped(drop sender.Drop) {
 	o.dropped.AddLabelled(string(drop.Reason), float64(drop.Entries))
@@ -126,3 +148,18 @@ func (o *observer) StatusChanged(status sender.Status) {
 func (o *observer) SpoolFailed(err error) { o.reporter.SpoolFailed(err) }
 
 func (o *observer) Panicked(err error) { o.reporter.Panicked(err) }
+
+// An heirObserver is for a second sender of an instance. It adds to what waits,
+// and leaves the other gauges to the first.
+type heirObserver struct {
+	*observer
+	shown sender.Status
+}
+
+func (h *heirObserver) StatusChanged(status sender.Status) {
+	const amounts = 2 // the first of the gauges
+	for i := range amounts {
+		h.gauges[i].metric.Add(h.gauges[i].of(status) - h.gauges[i].of(h.shown))
+	}
+	h.shown = status
+}

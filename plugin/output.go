@@ -45,6 +45,7 @@ type pipeline struct {
 
 	spool *spool.Spool   // nil while it has none; guarded by spools
 	share *batcher.Share // of a spool in memory
+	heirs []*pipeline    // each empties a spool in memory that the section has inherited beside its own
 }
 
 func start(in *host.Instance) (host.Output, error) {
@@ -61,15 +62,17 @@ func start(in *host.Instance) (host.Output, error) {
 		}
 		in.Log.Error("the section has faults, so it keeps its last good settings; mend it, as a restart would fail")
 	}
-	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in, stale), encoder: entry.NewEncoder(settings.Entry)}
+	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in, stale)}
+	p.encoder = entry.NewEncoder(settings.Entry, p.observer)
 	announce(in.Log, &settings, !p.blocks)
 
 	in.RetryFor(settings.Sender.RetryTimeout)
 	identify(&settings.Sender)
-	settings.Sender.Shorten = p.encoder.Shorten
+	settings.Sender.Shorten, settings.Sender.Redate = p.encoder.Shorten, p.encoder.Redate
 	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/len(sections), 2))
 	batching := batcher.Config{Wait: settings.BatchWait, Budget: budget, Shorten: p.encoder.Shorten}
 	if p.blocks {
+		in.StartWorkers(settings.Workers)
 		// Each chunk that waits for others holds a thread.
 		batching.Wait, batching.MaxChunks = min(batching.Wait, time.Second), max(settings.Workers, 1)
 	}

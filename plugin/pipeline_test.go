@@ -28,7 +28,7 @@ var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": re
 func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
 	level, _ := sender.Gzip.Levels()
-	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"})}
+	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"}, &observer{})}
 	p.batcher = batcher.New(batcher.Config{Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: level}}, &observer{})
 	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)

@@ -135,17 +135,24 @@ func (p *pipeline) attach(store *spool.Spool) {
 
 // inherit passes the spools in memory to their sections' successors.
 func (r *registry) inherit() {
-	r.earlier = slices.DeleteFunc(r.earlier, func(p *pipeline) bool { return p.settings.Spool.Identity.Orphaned && p.release() })
+	r.earlier = slices.DeleteFunc(r.earlier, func(p *pipeline) bool {
+		if !p.settings.Spool.Identity.Orphaned || !p.release() {
+			return false
+		}
+		// What still hangs from before the last reload would pile up connections.
+		p.sender.Close()
+		return true
+	})
 	// Those of the last configuration take part even with nothing to pass on, so
 	// that their successors are not taken for another's.
 	candidates := slices.DeleteFunc(slices.Clone(r.earlier), func(p *pipeline) bool { return p.settings.Spool.Identity.Orphaned && p.share == nil })
 	for i, successor := range spool.Successors(identities(candidates), identities(r.running)) {
-		old := candidates[i]
-		old.settings.Spool.Identity.Orphaned = true
-		switch {
-		case successor != spool.NoSuccessor:
-			r.succeed(old, r.running[successor])
-		case !old.release() && old.share != nil:
+		if candidates[i].settings.Spool.Identity.Orphaned = true; successor != spool.NoSuccessor {
+			r.succeed(candidates[i], r.running[successor])
+		}
+	}
+	for _, old := range candidates {
+		if !old.release() {
 			r.running[0].log.Warn("no section is for certain the successor of one whose logs wait in memory, so they go where they were meant to",
 				"destination", old.settings.Destination(), "entries", old.spool.Stats().Entries)
 		}
@@ -153,47 +160,55 @@ func (r *registry) inherit() {
 }
 
 func (r *registry) succeed(old, successor *pipeline) {
-	if old.settings.Spool.Identity.Destination == successor.settings.Spool.Identity.Destination {
+	if old.settings.Spool.Identity.Destination == successor.settings.Spool.Identity.Destination && old.settings.Destination() == successor.settings.Destination() {
 		old.sender.Retire()
 	} else {
-		// What hangs at a wrong address should not wait out its timeout.
+		// What hangs at a wrong address or proxy should not wait out its timeout.
 		old.sender.Close()
 	}
-	if old.share == nil {
-		return
+	if old.share != nil {
+		heir := successor
+		if !successor.settings.Spool.InMemory || successor.spool != nil {
+			// The successor has a spool of its own, so a second sender with its settings empties this one.
+			heir = &pipeline{log: successor.log, settings: successor.settings, observer: successor.observer}
+			heir.settings.Spool.Limits, heir.settings.Spool.Identity.Orphaned = old.settings.Spool.Limits, true
+			heir.sender = sender.New(heir.settings.Sender, &heirObserver{observer: heir.observer})
+			r.earlier, successor.heirs = append(r.earlier, heir), append(successor.heirs, heir)
+		}
+		heir.share = old.share
+		heir.attach(old.spool)
+		old.share, old.spool = nil, nil
 	}
-	heir := successor
-	if !successor.settings.Spool.InMemory {
-		// The successor's spool is on disk, so a second sender with its settings empties this one.
-		heir = &pipeline{log: successor.log, settings: successor.settings, observer: successor.observer}
-		heir.settings.Spool = old.settings.Spool
-		heir.sender = sender.New(heir.settings.Sender, withoutStatus{heir.observer})
-		r.earlier = append(r.earlier, heir)
+	for _, heir := range old.heirs {
+		r.succeed(heir, successor)
 	}
-	heir.share = old.share
-	heir.attach(old.spool)
-	old.share, old.spool = nil, nil
+	old.heirs = nil
 }
 
-// withoutStatus leaves an instance's gauges to its own sender.
-type withoutStatus struct{ *observer }
-
-func (withoutStatus) StatusChanged(sender.Status) {}
-
-// release reports whether an earlier pipeline has nothing left to do, and frees an empty spool in memory.
+// release frees an earlier pipeline's spool in memory if that is empty, and reports whether it has none now.
 func (p *pipeline) release() bool {
-	if p.share != nil {
-		if p.spool.Stats().Entries > 0 {
-			return false
-		}
+	if p.share != nil && p.spool.Stats().Entries == 0 {
+		p.sender.Retire()
 		p.share.Leave()
 		p.share, p.spool = nil, nil
 	}
-	select {
-	case <-p.sender.Retire():
-		return true
-	default:
-		return false
+	return p.share == nil
+}
+
+// register is called for each configuration. If none of the plugin's sections is
+// running, the last configuration had none, and the earlier ones are orphans.
+func (r *registry) register() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.running) > 0 {
+		return
+	}
+	for _, p := range r.earlier {
+		p.settings.Spool.Identity.Orphaned = true
+	}
+	for _, root := range r.roots {
+		// The next sections hear of the orphans, and of any error.
+		_, _, _ = root.Assign(nil)
 	}
 }
 

@@ -50,6 +50,6 @@ func (p *pipeline) finish(store *spool.Spool) {
 	case store.Path() != "":
 		p.log.Info("stopped with entries in the spool, which are sent at the next start", "entries", left, "spool", store.Path())
 	default:
-		p.log.Error("stopped with entries in memory, which are lost; raise Grace, or set storage.path to keep them on disk", "entries", left)
+		p.log.Error("stopped with entries in memory, which are lost; raise Grace, or start with storage.path to keep them on disk", "entries", left)
 	}
 }

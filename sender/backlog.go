@@ -21,6 +21,9 @@ const (
 	// mostSampled are kept while the intake refuses everything.
 	mostSampled = 8
 
+	// mostPausing batches of the backlog wait for a retry in memory. That also paces an intake that limits the rate.
+	mostPausing = 8
+
 	// rewindPause is the longest that a batch which found no room in the search is skipped.
 	rewindPause = time.Minute
 
@@ -34,6 +37,7 @@ type backlog struct {
 	reading  bool
 	readAt   time.Time
 	rewindAt time.Time // zero unless batches are skipped
+	hopeless bool      // those are all entries that have long been failing alone
 }
 
 // releasable reports whether the spool holds exactly what is left of a delivery, and nothing uses it.
@@ -101,11 +105,13 @@ func (s *Sender) trimSearch(searched []*delivery, now time.Time) {
 			}
 		}
 		bytes -= len(searched[at].Body)
+		if hopeless := searched[at].kept(); s.rewindAt.IsZero() || s.hopeless && !hopeless {
+			if s.hopeless, s.rewindAt = hopeless, now.Add(rewindPause); hopeless {
+				s.rewindAt = now.Add(longestLonePause)
+			}
+		}
 		searched[at].release(end)
 		searched = slices.Delete(searched, at, at+1)
-		if s.rewindAt.IsZero() {
-			s.rewindAt = now.Add(rewindPause)
-		}
 	}
 }
 
@@ -115,20 +121,23 @@ func (s *Sender) read(c *clock) {
 		return
 	}
 	var searches totals
+	pausing := 0
 	for _, d := range s.deliveries {
 		switch {
 		case len(d.parts) == 0:
 		case !d.searching && !d.fresh && d.idle() && (s.breaker.down(c.now) || !d.parts[0].retryAt.After(c.now)):
 			return
+		case !d.searching && !d.fresh && d.idle():
+			pausing++
 		case d.searching && !s.search.exhausted() && !d.stuck():
 			searches.requests, searches.bytes = searches.requests+1, searches.bytes+len(d.Body)
 		}
 	}
-	if s.spool.Stats().Skipped && (searches.requests == 0 && !s.search.exhausted() && c.reached(s.rewindAt.Add(time.Second-rewindPause)) || c.reached(s.rewindAt)) {
+	if s.spool.Stats().Skipped && (searches.requests == 0 && !s.search.exhausted() && !s.hopeless && c.reached(s.rewindAt.Add(time.Second-rewindPause)) || c.reached(s.rewindAt)) {
 		s.spool.Rewind()
 		s.rewindAt = time.Time{}
 	}
-	if searches.requests >= mostSearches/2 || searches.bytes >= mostSearchBytes/2 || !s.spool.Stats().Takeable || !c.reached(s.readAt) {
+	if pausing >= mostPausing || searches.requests >= mostSearches/2 || searches.bytes >= mostSearchBytes/2 || !s.spool.Stats().Takeable || !c.reached(s.readAt) {
 		return
 	}
 

@@ -30,6 +30,14 @@ type breaker struct {
 // down reports whether the intake takes nothing now.
 func (b *breaker) down(now time.Time) bool { return b.open || now.Before(b.heldUntil) }
 
+// hold follows a Retry-After.
+func (b *breaker) hold(now, until time.Time) {
+	if !b.down(now) && b.failures == 0 {
+		b.failingSince = now
+	}
+	b.heldUntil = later(b.heldUntil, until)
+}
+
 // answered reports whether this ends an outage.
 func (b *breaker) answered(now time.Time) (recovered bool) {
 	recovered = b.open

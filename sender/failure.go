@@ -57,10 +57,10 @@ func statusFailure(status int, proxyMayAnswer bool) *Failure {
 }
 
 // keptFailure is about one entry that the intake fails on, while it accepts others.
-func keptFailure(status int) *Failure {
+func keptFailure(detail string) *Failure {
 	return &Failure{
 		Advice: "an entry draws an error each time that it is sent, while others are accepted: check any firewall or proxy that reads bodies",
-		Detail: statusText(status), Transient: true, OneEntry: true,
+		Detail: detail, Transient: true, OneEntry: true,
 	}
 }
 

@@ -20,6 +20,7 @@ type Attempt struct {
 	Status  int // 0 if no answer came
 	Took    time.Duration
 	IsRetry bool
+	Redated int      // entries
 	Failure *Failure // set if the user should hear of it
 }
 

@@ -13,6 +13,7 @@ import (
 // An answer is how one POST ended.
 type answer struct {
 	status     int    // 0 if none came
+	broken     bool   // the connection was made, and ended with no answer
 	reason     string // the start of a refusal's body. It may quote a record, so it is never logged.
 	retryAfter time.Duration
 	failure    *Failure // nil if the payload was accepted
@@ -26,8 +27,10 @@ func (a answer) refused() bool {
 }
 
 // ambiguous reports whether the cause may lie in the intake or in the payload. A
-// firewall answers 403 to a body that it dislikes, and a relay may crash on one.
-func (a answer) ambiguous() bool { return a.status == http.StatusForbidden || a.status/100 == 5 }
+// firewall answers 403 to a body that it dislikes, or resets, and a relay may crash on one.
+func (a answer) ambiguous() bool {
+	return a.broken || a.status == http.StatusForbidden || a.status/100 == 5
+}
 
 // A client makes single requests, from any number of goroutines.
 type client struct {
@@ -71,7 +74,7 @@ func (c *client) post(ctx context.Context, body []byte, isRetry bool) (a answer)
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return answer{failure: errorFailure(err, key)}
+		return answer{failure: errorFailure(err, key), broken: conn != nil && ctx.Err() == nil}
 	}
 	return a
 }
@@ -92,6 +95,8 @@ func (c *client) exchange(ctx context.Context, conn *connection, key string, bod
 		return answer{}, err
 	}
 	defer response.Body.Close()
+	// The status is the answer, so a body that stalls is not waited for.
+	defer time.AfterFunc(time.Second, conn.reset).Stop()
 
 	const longestReason, longestBody = 1 << 10, 64 << 10
 	a := answer{status: response.StatusCode}

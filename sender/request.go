@@ -123,10 +123,11 @@ func (s *Sender) start(r *request, now time.Time) {
 	s.observer.RequestStarted()
 
 	var payload Payload
+	var redated int
 	var unreadable error
 	a := answer{failure: &Failure{Advice: errPanicked.Error()}}
 	s.spawn(func() {
-		if payload, unreadable = s.payload(r.delivery, r.entries, r.limit); unreadable == nil {
+		if payload, redated, unreadable = s.body(r); unreadable == nil {
 			a = s.client.post(ctx, payload.Body, r.isRetry)
 		}
 	}, func() {
@@ -134,11 +135,16 @@ func (s *Sender) start(r *request, now time.Time) {
 		for _, p := range r.parts {
 			p.inFlight = false
 		}
-		attempt := Attempt{Payload: payload, Status: a.status, Took: time.Since(r.began), IsRetry: r.isRetry}
+		attempt := Attempt{Payload: payload, Status: a.status, Took: time.Since(r.began), IsRetry: r.isRetry, Redated: redated}
 		switch {
+		case len(r.delivery.parts) == 0:
+		case errors.Is(unreadable, errOutgrown):
+			if r.delivery.searching = true; len(r.parts) == 1 {
+				r.delivery.split(r.parts[0], 2)
+			}
 		case unreadable != nil:
 			s.drop(r.delivery, Drop{Reason: ReasonCorrupt, Err: unreadable}, r.parts...)
-		case len(r.delivery.parts) == 0, !a.accepted() && errors.Is(context.Cause(ctx), errWithdrawn):
+		case !a.accepted() && errors.Is(context.Cause(ctx), errWithdrawn):
 		default:
 			attempt.Failure = s.actOn(a, r, payload.JSONSize)
 		}
@@ -151,7 +157,7 @@ func (s *Sender) start(r *request, now time.Time) {
 func (s *Sender) actOn(a answer, r *request, jsonSize int) *Failure {
 	now, d := time.Now(), r.delivery
 	if a.retryAfter > 0 {
-		s.breaker.heldUntil = later(s.breaker.heldUntil, s.after(a.retryAfter))
+		s.breaker.hold(now, s.after(a.retryAfter))
 	}
 	if a.accepted() || a.refused() {
 		s.window.measure(r, a.accepted(), now)

@@ -67,6 +67,11 @@ func (d *delivery) stuck() bool {
 	return !slices.ContainsFunc(d.parts, func(p *part) bool { return len(p.entries) > 1 || p.failures == 0 })
 }
 
+// kept reports whether each entry of a delivery has drawn an ambiguous answer alone.
+func (d *delivery) kept() bool {
+	return d.stuck() && !slices.ContainsFunc(d.parts, func(p *part) bool { return p.refused || !p.tried })
+}
+
 // split replaces a part with so many even ones, and returns them.
 func (d *delivery) split(p *part, count int) []*part {
 	pieces := make([]*part, count)
@@ -231,7 +236,7 @@ func (s *Sender) refusedAlone(a answer, r *request, jsonSize int, now time.Time)
 	if p.strikes == strikesToReject {
 		s.reject(r.delivery, p, a)
 	} else if a.ambiguous() && p.failures > failuresToOpen {
-		return keptFailure(a.status)
+		return keptFailure(a.failure.Detail)
 	}
 	return nil
 }

@@ -45,12 +45,16 @@ type Config struct {
 
 	// Shorten returns a valid entry of at most limit bytes. Many goroutines call it.
 	Shorten func(entry []byte, limit int) []byte
+	// Redate gives the present time to the entries of an array that have grown too
+	// old, and counts them. Many goroutines call it. It may be nil.
+	Redate func(array []byte) (redated []byte, count int)
 }
 
 // A Batch is a sealed run of entries.
 type Batch struct {
 	Payload
-	Tags []TagRun // for messages
+	Tags []TagRun  // for messages
+	Read time.Time // when its oldest chunk was begun, and so its times were checked
 }
 
 // A TagRun is so many entries in a row with one of Fluent Bit's tags.
@@ -136,8 +140,13 @@ func (s *Sender) Pack(json []byte, entries int) Payload {
 // Entries that are unsettled when the context ends are handed back.
 func (s *Sender) Deliver(ctx context.Context, b Batch, settle func(from, to int, outcome Outcome)) {
 	s.update(func() {
+		sealed := time.Now()
+		if !b.Read.IsZero() && sealed.Sub(b.Read) > redateAfter/10 {
+			// Its chunk has waited for room half-way through.
+			sealed = b.Read
+		}
 		// The time names the batch in the spool, so no two have the same.
-		s.lastSealed = later(time.Now(), s.lastSealed.Add(1))
+		s.lastSealed = later(sealed, s.lastSealed.Add(1))
 		d := newDelivery(b, s.lastSealed)
 		d.fresh, d.settle = true, settle
 		s.watch(ctx, d)
@@ -159,6 +168,7 @@ func (s *Sender) update(change func()) {
 func (s *Sender) schedule() {
 	c := &clock{now: time.Now()}
 	s.window.timeOut(c)
+	s.abortHung(c)
 	s.expire(c)
 	s.startRequests(c)
 	s.store(c)

@@ -10,6 +10,7 @@ import (
 // Hurry, Drain and Close. At a hot reload it is SetReloading and Retire.
 type stopping struct {
 	reloading, exiting, retired bool
+	exitBegan                   time.Time
 	deadline                    time.Time // of the exit; zero for none
 
 	changed chan struct{} // signalled by each pass of the scheduler
@@ -36,7 +37,7 @@ func (s *Sender) Hurry(deadline time.Time) {
 		if s.exiting {
 			return
 		}
-		s.exiting, s.deadline = true, deadline
+		s.exiting, s.exitBegan, s.deadline = true, time.Now(), deadline
 		s.breaker.cutPauses()
 		s.search.sampleAt, s.writeAt, s.readAt, s.rewindAt = time.Time{}, time.Time{}, time.Time{}, time.Time{}
 		for _, d := range s.deliveries {
@@ -51,6 +52,21 @@ func (s *Sender) Hurry(deadline time.Time) {
 // so it would arrive twice.
 func (s *Sender) maySend(c *clock) bool {
 	return !s.retired && (s.deadline.IsZero() || !s.onDisk() || c.now.Add(s.window.latency*3/2).Before(s.deadline))
+}
+
+// abortHung gives up on requests sooner than the window would. In memory, what
+// hangs at an exit is lost. A retired sender sends nothing that could overtake them.
+func (s *Sender) abortHung(c *clock) {
+	for _, r := range s.window.inFlight {
+		switch {
+		case r.aborted:
+		case s.retired && c.reached(r.deadline):
+			r.abort(errWithdrawn)
+		case s.exiting && !s.onDisk() && (!r.expected.IsZero() && c.reached(r.expected) ||
+			r.began.Before(s.exitBegan) && c.reached(later(r.began, s.window.answeredAt).Add(2*s.window.target()))):
+			r.timeOut()
+		}
+	}
 }
 
 func (s *Sender) onDisk() bool { return s.spool != nil && s.spool.Path() != "" }

@@ -43,6 +43,18 @@ func (s *Sender) overdue(d *delivery, c *clock) bool {
 	return s.behind
 }
 
+// pushesBack keeps a chunk open while the link is slow but works, and the spool is
+// in memory. To take all would defeat Mem_Buf_Limit: an input would read ahead what is
+// safe in its file, and more than an exit could send. A spool_limit asks for just that.
+func (s *Sender) pushesBack(d *delivery, c *clock) bool {
+	stats := s.spool.Stats()
+	if stats.Limited || s.reloading || s.exiting || d.searching || d.parts[0].failures > 0 || s.breaker.down(c.now) ||
+		float64(stats.Bytes) < s.window.bytes || len(s.window.inFlight) == 0 {
+		return false
+	}
+	return !c.reached(later(s.window.inFlight[0].began, s.window.answeredAt).Add(s.config.RequestTimeout / 2))
+}
+
 // store makes the spool hold the unsettled entries of each delivery that is
 // overdue or spooled, and no settled ones.
 func (s *Sender) store(c *clock) {
@@ -52,7 +64,7 @@ func (s *Sender) store(c *clock) {
 		case d.storing || d.stored == unsettled:
 		case unsettled == 0:
 			s.remove(d)
-		case d.parked() && !s.overdue(d, c), s.spool == nil, s.writes == mostWrites:
+		case d.parked() && !s.overdue(d, c), s.spool == nil, s.writes == mostWrites, d.parked() && s.pushesBack(d, c):
 		case d.parked() && c.reached(s.writeAt), !d.parked() && (s.retired || c.reached(d.storeAt)):
 			s.write(d)
 		}

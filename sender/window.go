@@ -20,8 +20,9 @@ const (
 	// requestOverhead stands for a request's headers.
 	requestOverhead = 500
 
-	// longestExtension bounds, in request timeouts, the wait for a request behind a queue.
-	longestExtension = 4
+	// A request behind a queue is waited for so many request timeouts, or for as
+	// long as the queue takes at so many bytes a second.
+	longestExtension, slowestFall = 4, 32_000
 )
 
 // A window decides how many requests may be in flight.
@@ -171,10 +172,11 @@ func (w *window) restore() {
 // been overtaken. Where nothing is answered at all, one is aborted for each
 // timeout, and its retry shows whether the others hang.
 func (w *window) timeOut(c *clock) {
+	extension := max((longestExtension-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/slowestFall)
 	for _, r := range w.inFlight {
 		switch {
 		case r.aborted || !c.reached(r.deadline):
-		case !r.expected.IsZero() && c.reached(r.expected), c.reached(r.deadline.Add((longestExtension - 1) * w.timeout)):
+		case !r.expected.IsZero() && c.reached(r.expected), c.reached(r.deadline.Add(extension)):
 			r.timeOut()
 		case c.reached(w.answeredAt.Add(w.timeout)) && c.reached(r.began.Add(w.firstSilence())):
 			r.metSilence = true
@@ -194,9 +196,12 @@ func (w *window) firstSilence() time.Duration {
 	if !w.answeredAt.IsZero() {
 		return 0
 	}
-	bytes := 0
+	return time.Duration(3 * float64(w.timeout) * min(float64(w.bytesInFlight())/initialBytes, 1))
+}
+
+func (w *window) bytesInFlight() (bytes int) {
 	for _, r := range w.inFlight {
 		bytes += r.size
 	}
-	return time.Duration(3 * float64(w.timeout) * min(float64(bytes)/initialBytes, 1))
+	return bytes
 }

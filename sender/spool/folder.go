@@ -35,6 +35,7 @@ type folder struct {
 
 	mu          sync.Mutex
 	record      record
+	unsaved     bool              // the record is not on disk
 	foreign     func(path string) // told once of a file that is not the spool's
 	undeletable map[Item]bool     // settled, so never listed again
 
@@ -48,18 +49,21 @@ func (f *folder) cost(item Item) int64 {
 	return (int64(item.size) + blockSize - 1) / blockSize * blockSize
 }
 
-func (f *folder) write(item Item, body []byte) error {
+func (f *folder) write(item Item, body []byte, overdraw bool) error {
 	var disk unix.Statfs_t
 	err := unix.Statfs(f.path, &disk)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Someone has deleted the folder to free the disk.
+	f.mu.Lock()
+	unsaved := f.unsaved
+	f.mu.Unlock()
+	// Someone may have deleted the folder to free the disk.
+	if unsaved || errors.Is(err, fs.ErrNotExist) {
 		err = errors.Join(f.create(), unix.Statfs(f.path, &disk))
 	}
 	if err != nil {
 		return err
 	}
 	reserve := min(int64(disk.Blocks)*disk.Bsize/20, largestReserve)
-	if int64(disk.Bavail)*disk.Bsize-f.cost(item) < reserve {
+	if !overdraw && int64(disk.Bavail)*disk.Bsize-f.cost(item) < reserve {
 		return fmt.Errorf("the disk of %s is full, but for a reserve of %d MB", f.path, reserve/1e6)
 	}
 	return f.writeFile(item.name(), body)

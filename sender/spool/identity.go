@@ -62,6 +62,18 @@ var rules = []struct {
 	}},
 }
 
+// heirOf finds a section to take on the batches of one that has no successor, as
+// when two are merged. It has the same destination, and no section has the old
+// Alias or Match with another one.
+func heirOf(old Identity, present []Identity) int {
+	if slices.ContainsFunc(present, func(now Identity) bool {
+		return !old.sameDestination(now) && (old.sameAlias(now) || old.sameMatch(now))
+	}) {
+		return NoSuccessor
+	}
+	return slices.IndexFunc(present, old.sameDestination)
+}
+
 func (i Identity) sameDestination(other Identity) bool { return i.Destination == other.Destination }
 func (i Identity) sameAlias(other Identity) bool       { return i.Alias != "" && i.Alias == other.Alias }
 

@@ -26,7 +26,7 @@ type memory struct {
 	bodies map[Item][]byte
 }
 
-func (m *memory) write(item Item, body []byte) error {
+func (m *memory) write(item Item, body []byte, _ bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bodies[item] = body

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,9 @@ type Root struct {
 	path   string
 	lock   *flock.Flock
 	spools map[string]*Spool // by path, so that a section and its successor share leases
+
+	// contended is set while another process has the root. Its sections need not be ours.
+	contended bool
 }
 
 // NewRoot touches nothing until Assign.
@@ -66,6 +70,7 @@ func (r *Root) Assign(claims []Claim) (spools []*Spool, orphans []Orphan, err er
 	if locked, err := r.lock.TryLock(); err != nil {
 		return nil, nil, err
 	} else if !locked {
+		r.contended = true
 		return nil, nil, fmt.Errorf("%w in %s", ErrLocked, r.path)
 	}
 	known, orphans, err := r.readRecords()
@@ -74,41 +79,59 @@ func (r *Root) Assign(claims []Claim) (spools []*Spool, orphans []Orphan, err er
 	}
 	var earlier, present []Identity
 	for _, s := range known {
-		earlier = append(earlier, s.folder.record.Identity)
+		identity := s.folder.record.Identity
+		identity.Orphaned = identity.Orphaned || r.contended
+		earlier = append(earlier, identity)
 	}
 	for _, claim := range claims {
 		present = append(present, claim.Identity)
 	}
 
 	spools = make([]*Spool, len(claims))
-	for i, successor := range Successors(earlier, present) {
-		s := known[i]
+	successors := Successors(earlier, present)
+	for i, successor := range successors {
 		if successor != NoSuccessor {
-			spools[successor] = s
+			spools[successor] = known[i]
+		}
+	}
+	for i, claim := range claims {
+		if spools[i] == nil {
+			spools[i] = r.spoolAt(filepath.Join(r.path, fmt.Sprint(folderPrefix, rand.Uint32())))
+		}
+		spools[i].setIdentity(claim.Identity)
+		spools[i].folder.watch(claim.Foreign)
+	}
+	for i, s := range known {
+		if successors[i] != NoSuccessor {
 			continue
 		}
 		orphan := Orphan{Path: s.Path(), Identity: earlier[i]}
 		orphan.Orphaned = true
-		if err := s.setIdentity(orphan.Identity); err != nil {
-			return nil, nil, err
+		s.setIdentity(orphan.Identity)
+		if heir := heirOf(orphan.Identity, present); heir != NoSuccessor {
+			s.moveTo(spools[heir])
 		}
 		orphans = append(orphans, orphan)
 	}
-	for i, claim := range claims {
-		if spools[i] == nil {
-			path, err := os.MkdirTemp(r.path, folderPrefix)
-			if err != nil {
-				return nil, nil, err
-			}
-			spools[i] = r.spoolAt(path)
-		}
-		if err := spools[i].setIdentity(claim.Identity); err != nil {
-			return nil, nil, err
-		}
-		spools[i].folder.watch(claim.Foreign)
-		spools[i].Rewind()
+	for _, s := range spools {
+		s.Rewind()
 	}
+	r.contended = false
 	return spools, slices.DeleteFunc(orphans, func(o Orphan) bool { return !r.keep(o.Path) }), nil
+}
+
+// moveTo leaves what it cannot move, and what a retired sender still has in flight.
+func (s *Spool) moveTo(other *Spool) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	_ = s.store.list(func(item Item) {
+		s.mu.Lock()
+		_, leased := s.leased[item]
+		s.mu.Unlock()
+		if !leased {
+			_ = os.Rename(s.folder.file(item), other.folder.file(item))
+		}
+	})
 }
 
 func (r *Root) readRecords() (known []*Spool, unreadable []Orphan, err error) {
@@ -169,30 +192,32 @@ func (f *folder) readRecord() error {
 	return err
 }
 
-// setIdentity writes only a change, so that a full disk does not keep a spool from draining.
-func (s *Spool) setIdentity(identity Identity) error {
+// setIdentity leaves a record that cannot be written to the next batch, so that a
+// full disk does not keep a spool from draining.
+func (s *Spool) setIdentity(identity Identity) {
 	s.changing.RLock()
 	defer s.changing.RUnlock()
 	f := s.folder
 	f.mu.Lock()
-	changed := f.record != record{Version, identity}
+	f.unsaved = f.record != record{Version, identity}
 	f.record = record{Version, identity}
+	unsaved := f.unsaved
 	f.mu.Unlock()
-	if !changed {
-		return nil
+	if unsaved {
+		_ = f.create()
 	}
-	return f.create()
 }
 
 // create makes the folder, if it is missing, and writes its record.
 func (f *folder) create() error {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	content, err := json.Marshal(f.record)
-	f.mu.Unlock()
-	if err := errors.Join(err, os.MkdirAll(f.path, folderMode)); err != nil {
-		return err
+	if err = errors.Join(err, os.MkdirAll(f.path, folderMode)); err == nil {
+		err = f.writeFile(recordFile, append(content, '\n'))
 	}
-	return f.writeFile(recordFile, append(content, '\n'))
+	f.unsaved = err != nil
+	return err
 }
 
 func (f *folder) watch(foreign func(path string)) {

@@ -29,7 +29,7 @@ type Limits struct {
 
 // A store is where the bodies lie. Any goroutine may call it.
 type store interface {
-	write(Item, []byte) error
+	write(item Item, body []byte, overdraw bool) error
 	read(Item) ([]byte, error)
 	remove(Item) error
 	// quarantine takes a damaged batch out of the spool, and says where it is now.
@@ -114,7 +114,7 @@ func (s *Spool) hasRoomFor(item Item) bool {
 	if limit == 0 && s.budget != nil {
 		limit = int64(s.budget.Limit())
 	}
-	return s.bytes+s.store.cost(item) <= limit
+	return s.bytes+s.store.cost(item) <= limit || s.entries == 0 && s.limits.Bytes > 0
 }
 
 func (s *Spool) write(item Item, body []byte, overdraw bool) error {
@@ -129,7 +129,7 @@ func (s *Spool) write(item Item, body []byte, overdraw bool) error {
 	s.count(item, +1)
 	s.mu.Unlock()
 
-	err := s.store.write(item, body)
+	err := s.store.write(item, body, overdraw)
 	if err != nil {
 		s.forget(item)
 	}
@@ -291,6 +291,7 @@ type Stats struct {
 	Bytes    int64
 	Takeable bool // Take may find a batch
 	Skipped  bool
+	Limited  bool // by Limits, and not by a budget
 }
 
 // Stats are zero, but for Takeable, until the first Put or Take has listed the store.
@@ -299,7 +300,7 @@ func (s *Spool) Stats() Stats {
 	defer s.mu.Unlock()
 	return Stats{
 		Entries: s.entries, Bytes: s.bytes,
-		Takeable: len(s.index.items) > 0 || s.index.needsScan(), Skipped: s.oldestSkipped != afterAll,
+		Takeable: len(s.index.items) > 0 || s.index.needsScan(), Skipped: s.oldestSkipped != afterAll, Limited: s.limits.Bytes > 0,
 	}
 }
 

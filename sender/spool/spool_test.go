@@ -84,7 +84,7 @@ func TestLargeSpoolComesBackInOrderWithBoundedMemory(t *testing.T) {
 		}
 		check(t, s.Remove(item))
 	}
-	if _, n := take(t, s); n >= 0 || s.Stats() != (Stats{}) {
+	if _, n := take(t, s); n >= 0 || s.Stats() != (Stats{Limited: true}) {
 		t.Errorf("batch %d is left, with %+v", n, s.Stats())
 	}
 }
@@ -152,6 +152,21 @@ func TestOneProcessUsesARoot(t *testing.T) {
 	first.Close()
 	_, _, err = second.Assign(nil)
 	check(t, err)
+}
+
+func TestProcessThatWaitedForTheRootTakesOnlyItsOwnDestination(t *testing.T) {
+	path := t.TempDir()
+	first, second := NewRoot(path), NewRoot(path)
+	defer second.Close()
+	spools, _, err := first.Assign([]Claim{{Identity: Identity{Match: "*", Destination: "1"}}})
+	check(t, err)
+	plant(t, spools[0], 0, 1)
+	other := []Claim{{Identity: Identity{Match: "*", Destination: "2"}}}
+	_, _, _ = second.Assign(other)
+	first.Close()
+	if _, orphans, err := second.Assign(other); err != nil || len(orphans) != 1 {
+		t.Errorf("orphans %v, %v", orphans, err)
+	}
 }
 
 func TestFolderOfALaterFormatIsLeftAlone(t *testing.T) {

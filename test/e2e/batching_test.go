@@ -127,8 +127,8 @@ func TestEqualChunksAreBothDelivered(t *testing.T) {
 
 func TestTimesAndShapesOfRecords(t *testing.T) {
 	needFluentBit(t)
-	server := slowIntake(t)
-	h := startWith(t, outputTo(server))
+	server := startIntake(t, intake.Config{Lenient: true})
+	h := startWith(t, outputTo(server, "late_logs keep"))
 	const year2040 = 2_208_988_800
 	body := rec.JSON(`{"message":"parsed","log":"raw"}`)
 	var chunk []byte

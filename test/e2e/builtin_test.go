@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -17,7 +18,7 @@ func TestEntriesEqualTheBuiltInOutputs(t *testing.T) {
 	needFluentBit(t)
 	chunk := slices.Concat(rec.Sample(rec.Plain).Chunk(0, 20), rec.Sample(rec.Structured).Chunk(20, 20),
 		rec.Sample(rec.Kubernetes).Chunk(40, 20), rec.Sample(rec.FireLens).Chunk(60, 20),
-		rec.Events(`{"n":80,"service":"own","hostname":"own","ddsource":"own","timestamp":"2027-01-01T00:00:00Z","msg":"text","x":[null,{}]}`))
+		rec.Events(`{"n":80,"service":"own","hostname":"own","ddsource":"own","timestamp":"`+time.Now().Format(time.RFC3339)+`","msg":"text","x":[null,{}]}`))
 	for name, lines := range map[string]string{
 		"Datadog's guide": "compress gzip\ndd_service web\ndd_source nginx\ndd_message_key log\ndd_tags env:prod,team:shop",
 		"FireLens":        "dd_service checkout\ndd_source go\ndd_message_key log\ndd_tags project:shop\nprovider ecs",

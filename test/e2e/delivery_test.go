@@ -204,7 +204,8 @@ func TestIntakeThatRefusesEverything(t *testing.T) {
 	h := startWith(t, outputTo(server))
 	h.send("app", rec.Numbered(0, 5001))
 	time.Sleep(15 * time.Second)
-	if requests := server.Stats().Requests; requests > 25 {
+	// Each batch is tried once, the search has its credit, and samples follow at doubling pauses.
+	if requests := server.Stats().Requests; requests > 6+16+10 {
 		t.Errorf("%d requests in 15 s", requests)
 	}
 	h.awaitLog("malformed: check compress")

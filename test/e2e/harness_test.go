@@ -27,6 +27,7 @@ var (
 	strict  = flag.Bool("strict", false, "fail without a Fluent Bit, or if flushes do not park")
 	workers = flag.Int("workers", 0, "add `workers N` to each output")
 	plugin  = flag.String("plugin", "", "the shared object; by default it is built")
+	parsers = flag.String("parsers", "", "Fluent Bit's stock parsers.conf")
 	raced   = flag.Bool("race-plugin", false, "build the shared object with the race detector")
 
 	loader string
@@ -118,7 +119,12 @@ func startIntake(t *testing.T, config intake.Config) *intake.Server {
 	}
 	server, err := intake.Start(config)
 	check(t, err)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		server.Close()
+		if discarded := server.Stats().Discarded; discarded > 0 && !config.Lenient {
+			t.Errorf("Datadog would discard %d entries for their time", discarded)
+		}
+	})
 	return server
 }
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,18 +49,6 @@ func (h *host) awaitArchive() {
 	h.awaitMetric(h.sent, "fluentbit_output_proc_records_total", `"archive"`)
 }
 
-func bytesUnder(dir string) (bytes int) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				bytes += int(info.Size())
-			}
-		}
-		return nil // files come and go meanwhile
-	})
-	return bytes
-}
-
 func TestArchiveRunsOnThroughAnOutage(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		server := slowIntake(t)
@@ -73,8 +60,8 @@ func TestArchiveRunsOnThroughAnOutage(t *testing.T) {
 		h.awaitMetric(1, "fluentbit_datadog_logs_intake_down")
 		metrics := h.metrics()
 		if metrics.Sum("fluentbit_datadog_logs_waiting_oldest_age_seconds") < 20 || metrics.Sum("fluentbit_datadog_logs_window_requests") < 2 ||
-			int(metrics.Sum("fluentbit_datadog_logs_waiting_bytes")) < bytesUnder(h.spool())-1000 {
-			t.Errorf("gauges, beside %d bytes on disk: %v", bytesUnder(h.spool()), metrics)
+			int(metrics.Sum("fluentbit_datadog_logs_waiting_bytes")) < fluentbit.DiskUse(h.spool())-4096 {
+			t.Errorf("gauges, beside %d bytes on disk: %v", fluentbit.DiskUse(h.spool()), metrics)
 		}
 
 		server.SetFault(nil)
@@ -164,7 +151,7 @@ func TestTotalLimitSizeBoundsTheDisk(t *testing.T) {
 		}))
 		h.feed(rec.Kubernetes, 10, 500, 25)
 		h.awaitMetric(h.sent, "fluentbit_output_proc_records_total")
-		if bytes := bytesUnder(filepath.Join(h.dir, "storage")); bytes < 18e6 || bytes > 22e6 {
+		if bytes := fluentbit.DiskUse(filepath.Join(h.dir, "storage")); bytes < 18e6 || bytes > 22e6 {
 			t.Errorf("%d bytes are on disk", bytes)
 		}
 	})

@@ -129,3 +129,77 @@ func TestReloadEndsWithAFullSpool(t *testing.T) {
 		h.expectEachOnce(server, h.sent)
 	})
 }
+
+func TestLogsInMemoryFollowTwoReloads(t *testing.T) {
+	needFluentBit(t)
+	server := slowIntake(t)
+	wrong := section("url "+server.URL(), "apikey wrong")
+	h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: wrong})
+	h.feed(short, 5, 100, 2)
+	h.reloadWith(wrong + "spool_path ${DIR}/spool\n")
+	h.awaitMetric(h.sent, "fluentbit_datadog_logs_waiting_entries")
+	h.reloadWith(outputTo(server, "spool_path ${DIR}/spool"))
+	h.expectEachOnce(server, h.sent)
+	if strings.Contains(h.Log(), "for certain") {
+		t.Error("the logs were called orphans")
+	}
+}
+
+func TestSectionAddedAfterAllWereRemovedGetsNoOldLogs(t *testing.T) {
+	needFluentBit(t)
+	withAndWithoutStorage(t, func(t *testing.T, setup fluentbit.Setup) {
+		old, other := slowIntake(t), slowIntake(t)
+		old.SetFault(unavailable())
+		setup.Outputs = outputTo(old)
+		h := start(t, setup)
+		h.send("app", rec.Numbered(1, 500))
+		h.awaitWaiting(500)
+		h.reloadWith(archive)
+		h.reloadWith(outputTo(other))
+		h.awaitLog("for certain")
+		h.feed(short, 1, 1, 1)
+		h.expectEachOnce(other, 1)
+	})
+}
+
+func TestMergedSectionsKeepTheirLogs(t *testing.T) {
+	needFluentBit(t)
+	withAndWithoutStorage(t, func(t *testing.T, setup fluentbit.Setup) {
+		server := slowIntake(t)
+		server.SetFault(unavailable())
+		setup.Outputs = outputTo(server, "Match app.0") + outputTo(server, "Match app.1")
+		h := start(t, setup)
+		h.feed(short, 2, 100, 1)
+		h.awaitWaiting(h.sent)
+		h.reloadWith(outputTo(server))
+		server.SetFault(nil)
+		h.expectEachOnce(server, h.sent)
+	})
+}
+
+func TestReloadMendsAProxy(t *testing.T) {
+	needFluentBit(t)
+	server, blackHole := slowIntake(t), slowIntake(t)
+	blackHole.SetFault(silent())
+	h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: outputTo(server, "request_timeout 1h", "proxy "+blackHole.URL())})
+	h.feed(short, 1, 100, 3)
+	h.reloadWith(outputTo(server))
+	h.expectEachOnce(server, h.sent)
+}
+
+func TestReloadsWithBlockingWorkersLeakNoThreads(t *testing.T) {
+	needFluentBit(t)
+	const workers, reloads = 8, 10
+	server := slowIntake(t)
+	h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: outputTo(server, "flush_mode block", "workers "+strconv.Itoa(workers))})
+	h.feed(short, 10, 10, 1)
+	before := h.usage().Threads
+	for range reloads {
+		h.reload()
+		h.feed(short, 10, 10, 1)
+	}
+	if after := h.usage().Threads; after > before+workers*reloads/4 {
+		t.Errorf("%d threads have become %d", before, after)
+	}
+	h.expectEachOnce(server, h.sent)
+}

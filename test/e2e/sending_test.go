@@ -81,7 +81,9 @@ func TestBlockingFlushWithAFullSpoolIsHandedBackWithoutLimit(t *testing.T) {
 	h := start(t, fluentbit.Setup{
 		Service: "scheduler.base 1\nscheduler.cap 2", Outputs: outputTo(server, "flush_mode block", "workers 2", "compress none", "spool_limit 100K"),
 	})
-	h.send("app", rec.Sample(rec.Kubernetes).Chunk(0, 1000))
+	h.send("app", rec.Sample(rec.Kubernetes).Chunk(0, 500))
+	h.awaitWaiting(500)
+	h.send("app", rec.Sample(rec.Kubernetes).Chunk(500, 500))
 	// Fluent Bit's default Retry_Limit would drop the chunk the second time that it is handed back.
 	h.awaitMetric(2, "fluentbit_output_retries_total")
 	server.SetFault(nil)

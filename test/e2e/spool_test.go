@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -252,4 +253,48 @@ func TestExitAtTheEndOfInputWaitsForTheSpoolInMemory(t *testing.T) {
 	_, err := h.Wait(patience)
 	check(t, err)
 	check(t, tally(t, server, 2).Err())
+}
+
+func TestFullDiskDoesNotKeepAKeyFromBeingMended(t *testing.T) {
+	needFluentBit(t)
+	dir, _ := mountSmallDisk(t)
+	server := slowIntake(t)
+	wrong := section("url "+server.URL(), "apikey wrong", "spool_path "+dir, "compress none")
+	h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: wrong})
+	for !strings.Contains(h.Log(), "but for a reserve") {
+		h.send("app", rec.Numbered(h.sent, 500))
+		h.sent += 500
+		time.Sleep(50 * time.Millisecond)
+		if h.sent == 500 {
+			writeFile(t, dir, ".filler", make([]byte, 3_500_000))
+		}
+	}
+	// The reserve takes the chunks that the reload waits for.
+	h.reloadWith(wrong)
+	h.stop()
+
+	_ = os.WriteFile(filepath.Join(dir, ".rest"), make([]byte, 4<<20), 0o600) // fails once the disk is full
+	h.setup.Outputs = outputTo(server, "spool_path "+dir) + outputTo(server, "spool_path "+dir, "Match nothing", "header X-New section")
+	start(t, h.setup).expectEachOnce(server, h.sent)
+}
+
+func TestRestartOnASlowLinkLeavesUnreadLinesInTheirFile(t *testing.T) {
+	needFluentBit(t)
+	const lines = 60_000
+	server, dir := slowIntake(t), t.TempDir()
+	server.SetRate(200_000)
+	var text []byte
+	for n := range lines {
+		text = fmt.Appendf(text, `{"n":%d,"log":"%0100d"}`+"\n", n, n)
+	}
+	writeFile(t, dir, "app.log", text)
+	setup := fluentbit.Setup{
+		Dir: dir, Service: "Grace 10\n" + jsonParser(t), Outputs: outputTo(server, "compress none"),
+		Inputs: "[INPUT]\nName tail\nParser json\nRead_from_Head On\nMem_Buf_Limit 300K\nDB ${DIR}/tail.db\nPath ${DIR}/app.log",
+	}
+	h := start(t, setup)
+	h.awaitEntries(server, lines/5)
+	h.stop()
+	server.SetRate(0)
+	start(t, setup).expectEachOnce(server, lines)
 }

@@ -3,9 +3,11 @@ package fluentbit
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -91,4 +93,16 @@ func (p *Process) Usage() (Usage, error) {
 	err = unix.ClockGettime(int32(^pid<<3|2), &spent)
 	u.CPU = time.Duration(spent.Nano())
 	return u, err
+}
+
+// DiskUse is the space that the files under a folder take, in whole blocks.
+func DiskUse(dir string) (bytes int) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		// Files come and go meanwhile.
+		if info := new(unix.Stat_t); unix.Stat(path, info) == nil && info.Mode&unix.S_IFMT == unix.S_IFREG {
+			bytes += int(info.Blocks) * 512
+		}
+		return nil
+	})
+	return bytes
 }

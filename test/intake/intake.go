@@ -28,7 +28,7 @@ type Config struct {
 	Delay    time.Duration // from a request's arrival to its answer
 	TLS      *tls.Config
 
-	// Lenient lets more than the limits and repeated keys pass, which the built-in output sends.
+	// Lenient lets more than the limits, repeated keys and bad times pass, which the built-in output sends.
 	Lenient bool
 	// CheckLater leaves bodies unread until Tally, so that a benchmark has the cores to itself.
 	CheckLater bool
@@ -58,6 +58,7 @@ type Stats struct {
 	Statuses               map[int]int // 0 for no answer
 	Entries                int         // accepted; 0 with CheckLater
 	JSONBytes, BodyBytes   int         // accepted
+	Discarded              int         // of the accepted entries, for their time
 	Violations             []string
 }
 
@@ -276,6 +277,7 @@ func (s *Server) record(request *Request, reply Reply) {
 			return
 		}
 		s.stats.Entries += len(request.Entries)
+		s.stats.Discarded += len(request.Discarded)
 		s.stats.JSONBytes += request.JSONSize
 		s.stats.BodyBytes += len(request.Body)
 		if s.config.OnAccept == nil {

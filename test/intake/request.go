@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -33,9 +34,10 @@ type Request struct {
 	Arrived, Answered time.Time
 	Body              []byte
 
-	JSONSize int
-	Entries  [][]byte
-	Numbers  []int // the attribute "n" of each entry that has one
+	JSONSize  int
+	Entries   [][]byte
+	Numbers   []int    // the attribute "n" of each entry that has one
+	Discarded [][]byte // the entries that Datadog would discard for their time
 
 	lenient bool
 }
@@ -88,6 +90,7 @@ func (r *Request) decode() error {
 			return fmt.Errorf("an entry of %d bytes is %w", len(entry), errTooLarge)
 		}
 		clear(keys)
+		rank, date := len(dateAttributes), []byte(nil)
 		object.ResetBytes(entry).ReadMapCB(func(value *jsoniter.Iterator, key string) bool {
 			if keys[key] && !r.lenient {
 				err = fmt.Errorf("the key %q stands twice in an entry", key)
@@ -95,6 +98,8 @@ func (r *Request) decode() error {
 			keys[key] = true
 			if key == "n" && value.WhatIsNext() == jsoniter.NumberValue {
 				r.Numbers = append(r.Numbers, value.ReadInt())
+			} else if at := slices.Index(dateAttributes[:rank], key); at >= 0 {
+				rank, date = at, value.SkipAndReturnBytes()
 			} else {
 				value.Skip()
 			}
@@ -102,6 +107,12 @@ func (r *Request) decode() error {
 		})
 		if err = errors.Join(err, object.Error); err != nil {
 			return err
+		}
+		// Nearly all have a date at the top level, and need no second decoding.
+		if _, kept := judgeTime(date, r.Arrived); !kept {
+			if _, kept = TimeOf(entry, r.Arrived); !kept {
+				r.Discarded = append(r.Discarded, entry)
+			}
 		}
 	}
 	return nil

@@ -43,6 +43,9 @@ func (s *Server) Tally(sent int) (Tally, error) {
 				return Tally{}, err
 			}
 		}
+		if len(checked.Discarded) > 0 && !s.config.Lenient {
+			return Tally{}, fmt.Errorf("an entry would be discarded for its time: %.300s", checked.Discarded[0])
+		}
 		arrived = append(arrived, checked.Numbers...)
 	}
 	return Count(sent, arrived), nil

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Seconds is the time of a record that is given no other.
-const Seconds = 1_800_000_000
+// Seconds is the time of a record that is given no other. A test may set it.
+var Seconds = uint32(time.Now().Unix())
 
 // Str packs a string.
 func Str(text string) []byte { return msgp.AppendString(nil, text) }

@@ -38,14 +38,15 @@ func (d dice) hex(digits int) string {
 	return text.String()[:digits]
 }
 
-func timeOf(n int) time.Time { return time.Unix(Seconds, int64(n)*137_003).UTC() }
+func timeOf(n int) time.Time { return time.Unix(int64(Seconds), int64(n)*137_003).UTC() }
 
 func event(n int, metadata []byte, members ...[]byte) []byte {
 	at := timeOf(n)
 	return EventAt(Time(uint32(at.Unix()), uint32(at.Nanosecond())), metadata, Map(append(members, Str("n"), Int(n))...))
 }
 
-func line(n int) string {
+// Text is a line of an application's log.
+func Text(n int) string {
 	d := diceFor(n)
 	return fmt.Sprintf("%s %s [worker-%d] %s /api/v1/%s/%d from 10.2.%d.%d completed with status %s in %dms",
 		timeOf(n).Format("2006-01-02 15:04:05.000"), d.pick("INFO", "INFO", "INFO", "WARN", "DEBUG"), d.IntN(8),
@@ -56,15 +57,20 @@ func line(n int) string {
 // Line is a line of text, as the tail input reads it.
 func Line(n int, text string) []byte { return event(n, Map(), Str("log"), Str(text)) }
 
-// Plain is a line of an application's log.
-func Plain(n int) []byte { return Line(n, line(n)) }
+// Plain is such a line as a record.
+func Plain(n int) []byte { return Line(n, Text(n)) }
 
 // Kubernetes is a container's line, after the kubernetes filter.
-func Kubernetes(n int) []byte {
-	pod := diceFor(-1 - n/sourceRun)
+func Kubernetes(n int) []byte { return inPod(n/sourceRun, n) }
+
+// OnNode is Kubernetes for one of a node's containers.
+func OnNode(container int) Sample { return func(n int) []byte { return inPod(container, n) } }
+
+func inPod(container, n int) []byte {
+	pod := diceFor(-1 - container)
 	app := pod.pick("checkout", "search", "billing", "gateway")
 	return event(n, Map(),
-		Str("stream"), Str("stdout"), Str("_p"), Str("F"), Str("log"), Str(line(n)),
+		Str("stream"), Str("stdout"), Str("_p"), Str("F"), Str("log"), Str(Text(n)),
 		Str("kubernetes"), Map(
 			Str("pod_name"), Str(app+"-"+pod.hex(9)+"-"+pod.hex(5)),
 			Str("namespace_name"), Str("shop"),
@@ -95,7 +101,7 @@ func Structured(n int) []byte {
 func FireLens(n int) []byte {
 	task := diceFor(-1 - n/sourceRun)
 	return event(n, Map(),
-		Str("log"), Str(line(n)), Str("source"), Str("stdout"),
+		Str("log"), Str(Text(n)), Str("source"), Str("stdout"),
 		Str("container_id"), Str(task.hex(32)), Str("container_name"), Str("/checkout"),
 		Str("ecs_cluster"), Str("arn:aws:ecs:eu-west-1:111122223333:cluster/shop"),
 		Str("ecs_task_arn"), Str("arn:aws:ecs:eu-west-1:111122223333:task/shop/"+task.hex(32)),
@@ -109,7 +115,7 @@ func OTLP(n int) []byte {
 		Str("severity_number"), Int(9), Str("severity_text"), Str("INFO"),
 		Str("attributes"), Map(Str("thread.name"), Str(d.pick("main", "pool-1", "pool-2"))),
 		Str("trace_id"), msgp.AppendBytes(nil, []byte(d.hex(16))), Str("span_id"), msgp.AppendBytes(nil, []byte(d.hex(8)))))
-	return event(n, metadata, Str("log"), Str(line(n)))
+	return event(n, metadata, Str("log"), Str(Text(n)))
 }
 
 // InGroup puts records between the markers of an OpenTelemetry group, whose header is given as JSON.

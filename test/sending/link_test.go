@@ -161,6 +161,34 @@ func TestRequestsThatHangTakeNoPlaceInTheWindow(t *testing.T) {
 	})
 }
 
+func TestFullWindowOnALinkThatFallsIsWaitedFor(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.sendSized(400_000, 150)
+		r.arrive(r.sent, time.Minute)
+		r.SetRate(100_000)
+		r.sendSized(80_000, 150)
+		time.Sleep(timeFor(80_000*151, 100_000) * 115 / 100)
+		if tally := r.tally(); len(tally.Missing) > 0 || len(tally.Twice) > 5000 {
+			t.Error(tally.Err())
+		}
+	})
+}
+
+func TestSpoolInMemoryLetsASlowLinkPushBack(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetRate(200_000)
+		r.stream(20_000, time.Second, 20*time.Second)
+		// Eight writes may begin before the first is counted.
+		if stats, window := r.spool.Stats(), read(r, &r.status).WindowBytes; stats.Bytes > int64(window+8*32_000) {
+			t.Errorf("the spool holds more than a window of %d bytes: %+v", window, stats)
+		}
+		r.SetFault(status(503))
+		r.within(15*time.Second, "the chunks' release in an outage", func() bool { return read(r, &r.open) == 0 })
+		r.SetFault(nil)
+		r.expectEachOnce()
+	})
+}
+
 func TestFreshLogsPassTheBacklog(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		r.SetFault(status(503))

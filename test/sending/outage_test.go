@@ -2,6 +2,7 @@ package sending
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,5 +203,45 @@ func TestBlockedFlushesDoNotWaitForMoreChunks(t *testing.T) {
 		time.Sleep(time.Second)
 		r.send(1)
 		r.arrive(2, roundTrip)
+	})
+}
+
+func TestRetryAfterIsNoLongerAnOutageThanItSays(t *testing.T) {
+	run(t, setup{sender: retryTimeout(time.Minute), spool: limitedMemory}, func(r *rig) {
+		r.SetRate(50_000)
+		r.send(200_000)
+		time.Sleep(70 * time.Second)
+		var once atomic.Bool
+		r.SetFault(func(*intake.Request) intake.Reply {
+			if once.Swap(true) {
+				return intake.Reply{}
+			}
+			return intake.Reply{Status: 429, Header: http.Header{"Retry-After": {"1"}}}
+		})
+		r.expectEachOnce()
+	})
+}
+
+func TestExitRetriesWhatHangs(t *testing.T) {
+	for _, later := range []int{0, 5} {
+		run(t, setup{}, func(r *rig) {
+			r.SetFault(intake.Always(intake.Reply{Hang: true}))
+			r.stream(100, time.Second, 8*time.Second)
+			r.move()
+			r.stream(100, time.Second, time.Duration(later)*time.Second)
+			r.exit()
+			r.expectAllBut(oneOf())
+		})
+	}
+}
+
+func TestRetiredSenderGivesUpAtTheTimeout(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(intake.Always(intake.Reply{Hang: true}))
+		r.stream(100, time.Second, 10*time.Second)
+		r.move()
+		r.reload()
+		r.stream(1, time.Second, 31*time.Second)
+		r.arrive(r.sent, oneTrip)
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"datadoglogs/batcher"
 	"datadoglogs/sender"
+	"datadoglogs/sender/spool"
 	"datadoglogs/test/intake"
 )
 
@@ -26,9 +27,8 @@ func TestAnyWeather(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			inFlight := rapid.SampledFrom([]int{1, 4, 160}).Draw(t, "max_in_flight")
 			s := setup{sender: func(c *sender.Config) { c.MaxInFlight = inFlight }}
-			if !rapid.Bool().Draw(t, "spool") {
-				s.spool = noSpool
-			}
+			kind := rapid.IntRange(0, 2).Draw(t, "spool")
+			s.spool = []func(*batcher.Budget) *spool.Spool{limitedMemory, nil, noSpool}[kind]
 			r := newRig(t, s)
 			defer r.close()
 			r.SetRate(rapid.SampledFrom([]int{0, 30_000, 1_000_000}).Draw(t, "rate"))
@@ -83,7 +83,7 @@ func TestAnyWeather(t *testing.T) {
 					t.Fatalf("%d arrived twice, and no answer for it was lost", n)
 				}
 			}
-			if results := read(r, &r.results); results[batcher.HandedBack] > 0 || s.spool == nil && r.longest > time.Second {
+			if results := read(r, &r.results); results[batcher.HandedBack] > 0 || kind == 0 && r.longest > time.Second {
 				t.Fatalf("results %v; a chunk waited %s", results, r.longest)
 			}
 			// The search has its credit for each spell, and ten levels for each bad entry.

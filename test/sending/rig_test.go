@@ -80,6 +80,13 @@ type setup struct {
 
 func noSpool(*batcher.Budget) *spool.Spool { return nil }
 
+// limitedMemory is a spool in memory with a spool_limit, which takes all that a slow link leaves.
+func limitedMemory(budget *batcher.Budget) *spool.Spool {
+	store := spool.InMemory(budget.Join())
+	store.SetLimits(spool.Limits{Bytes: 1e9})
+	return store
+}
+
 func retryTimeout(timeout time.Duration) func(*sender.Config) {
 	return func(c *sender.Config) { c.RetryTimeout = timeout }
 }
@@ -162,6 +169,8 @@ func (r *rig) startOutput(budget *batcher.Budget) {
 // reload replaces the output as a hot reload does, and returns the old sender.
 func (r *rig) reload() *sender.Sender {
 	old := r.sender
+	old.SetReloading(true)
+	synctest.Wait()
 	r.batcher.Close()
 	old.Retire()
 	r.startOutput(batcher.NewBudget(32 << 20))
@@ -303,8 +312,8 @@ func (r *rig) tally() intake.Tally {
 	r.t.Helper()
 	var arrived []int
 	for _, s := range r.servers {
-		if violations := s.Stats().Violations; len(violations) > 0 {
-			r.t.Fatalf("bad requests: %q", violations)
+		if stats := s.Stats(); len(stats.Violations)+stats.Discarded > 0 {
+			r.t.Fatalf("bad requests: %+v", stats)
 		}
 		for _, request := range s.Accepted() {
 			arrived = append(arrived, request.Numbers...)

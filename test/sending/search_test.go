@@ -309,3 +309,28 @@ func TestEntryThatIsTooLargeAndThenRefusedIsSettled(t *testing.T) {
 		}
 	})
 }
+
+func TestEntryThatBreaksTheConnectionHoldsUpNoOther(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(intake.Refusing(intake.Reply{Reset: true}, oneOf(7)))
+		r.send(1000)
+		r.stream(1, time.Second, 30*time.Second)
+		r.arrive(r.sent-1, oneTrip)
+	})
+}
+
+func TestManyKeptEntriesDrawFewRequests(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(refusing(403, func(n int) bool { return n < 400 && n%4 == 0 }))
+		r.stream(1, 250*time.Millisecond, 100*time.Second)
+		r.stream(1, time.Second, 20*time.Minute)
+		before := r.Stats().Statuses[403]
+		r.stream(1, time.Second, 20*time.Minute)
+		if failed := r.Stats().Statuses[403] - before; failed > 20*60 {
+			t.Errorf("%d requests failed in 20 minutes", failed)
+		}
+		r.SetFault(nil)
+		time.Sleep(10 * time.Minute)
+		r.expectEachOnce()
+	})
+}

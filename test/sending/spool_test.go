@@ -1,11 +1,15 @@
 package sending
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,6 +206,50 @@ func TestRejectedEntryLiesBesideTheIntakesReason(t *testing.T) {
 		const want = `"status":400,"reason":"bad \"p\"\nfor [apikey]","tag":"app","entry":{"n":3,"p":"xxxxxxxxxxxxxxxx"}}` + "\n"
 		if err != nil || !strings.HasSuffix(string(line), want) || len(r.files()) > 0 {
 			t.Errorf("%s, %v; %d files are left", line, err, len(r.files()))
+		}
+	})
+}
+
+func TestRateLimitDoesNotPullTheSpoolIntoMemory(t *testing.T) {
+	const limit = 200 * 32768
+	run(t, onDisk(t, spool.Limits{Bytes: limit, DropOldest: true}), func(r *rig) {
+		var second, accepted atomic.Int64
+		r.SetFault(func(*intake.Request) intake.Reply {
+			if now := time.Now().Unix(); second.Swap(now) != now {
+				accepted.Store(0)
+			}
+			return intake.Reply{Status: map[bool]int{true: 429}[accepted.Add(1) > 4]}
+		})
+		r.stream(20_000, time.Second, time.Minute)
+		if stats := r.Stats(); r.spool.Stats().Bytes > limit*11/10 || stats.Statuses[202] < 200 || stats.Requests > 30*60 {
+			t.Errorf("the spool holds %+v, and the intake has %+v", r.spool.Stats(), stats)
+		}
+	})
+}
+
+func TestBatchThatHasWaitedIsRedatedAndStillFits(t *testing.T) {
+	var passes atomic.Int32
+	redating := func(c *sender.Config) {
+		c.Redate = func(array []byte) ([]byte, int) {
+			passes.Add(1)
+			member := fmt.Appendf(nil, `{"timestamp":%d,"n"`, time.Now().UnixMilli())
+			return bytes.ReplaceAll(array, []byte(`{"n"`), member), bytes.Count(array, []byte(`{"n"`))
+		}
+	}
+	run(t, setup{sender: redating}, func(r *rig) {
+		r.SetFault(intake.Always(intake.Reply{Status: 503, Header: http.Header{"Retry-After": {"300"}}}))
+		r.sendSized(1000, 4998)
+		if time.Sleep(29 * time.Minute); passes.Load() > 0 {
+			t.Error("a young batch was unpacked")
+		}
+		time.Sleep(3 * time.Minute)
+		r.SetFault(nil)
+		time.Sleep(5 * time.Minute)
+		r.expectEachOnce()
+		for _, request := range r.Accepted() {
+			if !bytes.HasPrefix(request.Entries[0], []byte(`{"timestamp"`)) {
+				t.Errorf("%.50s", request.Entries[0])
+			}
 		}
 	})
 }

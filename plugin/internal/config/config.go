@@ -70,51 +70,6 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	return c, errors.Join(r.errs...)
 }
 
-func (r *reader) entryOptions() entry.Options {
-	options := entry.Options{
-		MessageKey:      r.text("dd_message_key", "log"),
-		DateKey:         r.text("json_date_key", "timestamp"),
-		Service:         r.template("dd_service"),
-		Source:          r.template("dd_source"),
-		SourceCategory:  r.template("dd_sourcecategory"),
-		Hostname:        r.template("dd_hostname"),
-		DeleteExtracted: r.boolean("delete_extracted_tag_attributes", false),
-	}
-	var err error
-	if options.Tags, err = entry.ParseTags(r.text("dd_tags", "")); err != nil {
-		r.fail("dd_tags", "%v", err)
-	}
-	switch r.choice("provider", "none", "ecs", "kubernetes") {
-	case "ecs":
-		options.Provider = entry.ProviderECS
-	case "kubernetes":
-		options.Provider = entry.ProviderKubernetes
-	}
-	if r.boolean("include_tag_key", false) {
-		options.TagKey = r.text("tag_key", "tagkey")
-	}
-
-	taken := []string{"message", "ddtags", "service", "ddsource", "ddsourcecategory", "hostname"}
-	if slices.Contains(taken, options.DateKey) {
-		r.fail("json_date_key", "%q has another meaning to Datadog; use a name such as timestamp", options.DateKey)
-	}
-	if options.TagKey == "message" || options.TagKey == options.DateKey {
-		r.fail("tag_key", "%q is taken by the log's message or time; use a name such as tagkey", options.TagKey)
-	}
-	return options
-}
-
-func (r *reader) template(key string) entry.Template {
-	template, err := entry.ParseTemplate(r.text(key, ""))
-	if err != nil {
-		r.fail(key, "%v", err)
-	}
-	if name, found := strings.CutPrefix(r.text(key, ""), "$"); found && r.getenv(name) != "" {
-		r.warn("%s reads the record's key %s; for the environment variable, write ${%[2]s}", key, name)
-	}
-	return template
-}
-
 func (r *reader) compression() sender.Compression {
 	codec := sender.Codec(strings.ToLower(r.text("compress", string(sender.Gzip))))
 	if on, isBoolean := booleans[string(codec)]; isBoolean && on {

@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/plugin/internal/entry/mask"
 	"datadoglogs/sender"
 	"datadoglogs/test/intake"
 )
@@ -96,29 +97,34 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		got  func(Config) string
 		want string
 	}{
-		`APIKEY "abc"` + "\r":               {func(c Config) string { return c.Sender.APIKey() }, "abc"},
-		"compress GZIP|compression_level 9": {compressionOf, "{gzip 9}"},
-		"compress true":                     {compressionOf, "{gzip 2}"},
-		"compress Zstd":                     {compressionOf, "{zstd 1}"},
-		"compress Off":                      {compressionOf, "{none 2}"},
-		"compress ":                         {compressionOf, "{gzip 2}"},
-		"retry_timeout 90":                  {retriesOf, "1m30s false"},
-		"retry_timeout 1.5 M":               {retriesOf, "1m30s false"},
-		"retry_limit 2":                     {retriesOf, "1m30s true"},
-		"retry_limit no_retries":            {retriesOf, "30s true"},
-		"retry_limit False":                 {retriesOf, "0s false"},
-		"retry_limit 2|retry_timeout none":  {retriesOf, "0s false"},
-		"include_tag_key YES":               {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
-		"tag_key unused":                    {func(c Config) string { return c.Entry.TagKey }, ""},
-		"net.max_worker_connections 4":      {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
-		"proxy http://me:p@ss/#%w@proxy":    {passwordOf, "p@ss/#%w"},
-		"proxy http://me:p%40ss@proxy":      {passwordOf, "p@ss"},
-		"tls.debug 4|net.dns.mode TCP":      {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
-		"retry_limit none":                  {retriesOf, "0s false"},
-		`port "8080"|host a`:                {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
-		`header X-A "a #1"`:                 {func(c Config) string { return c.Sender.Header.Get("X-A") }, "a #1"},
-		"dd_service $APP|$APP shop":         {warningsOf, "dd_service reads the record's key APP; for the environment variable, write ${APP}"},
-		"tls.verify off":                    {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
+		`APIKEY "abc"` + "\r":                  {func(c Config) string { return c.Sender.APIKey() }, "abc"},
+		"compress GZIP|compression_level 9":    {compressionOf, "{gzip 9}"},
+		"compress true":                        {compressionOf, "{gzip 2}"},
+		"compress Zstd":                        {compressionOf, "{zstd 1}"},
+		"compress Off":                         {compressionOf, "{none 2}"},
+		"compress ":                            {compressionOf, "{gzip 2}"},
+		"retry_timeout 90":                     {retriesOf, "1m30s false"},
+		"retry_timeout 1.5 M":                  {retriesOf, "1m30s false"},
+		"retry_limit 2":                        {retriesOf, "1m30s true"},
+		"retry_limit no_retries":               {retriesOf, "30s true"},
+		"retry_limit False":                    {retriesOf, "0s false"},
+		"retry_limit 2|retry_timeout none":     {retriesOf, "0s false"},
+		"include_tag_key YES":                  {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
+		"tag_key unused":                       {func(c Config) string { return c.Entry.TagKey }, ""},
+		"net.max_worker_connections 4":         {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
+		"proxy http://me:p@ss/#%w@proxy":       {passwordOf, "p@ss/#%w"},
+		"proxy http://me:p%40ss@proxy":         {passwordOf, "p@ss"},
+		"tls.debug 4|net.dns.mode TCP":         {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
+		`mask Card, "email" token`:             {masked(`a@example.com 4111111111111111`), "[REDACTED] [REDACTED]"},
+		`mask off|mask_pattern "pw":"([^"]*)"`: {masked(`{"pw":"a"}`), `{"pw":"[REDACTED]"}`},
+		`mask_pattern 'a #\d '|mask_pattern b`: {masked(`a #1 b c`), `[REDACTED][REDACTED] c`},
+		"provider Agent":                       {func(c Config) string { return fmt.Sprint(c.Entry.Provider, c.Entry.DeleteExtracted) }, fmt.Sprint(entry.ProviderAgent, true)},
+		"dd_tags a:1|dd_tags b:2":              {func(c Config) string { return fmt.Sprint(len(c.Entry.Tags)) }, "2"},
+		"retry_limit none":                     {retriesOf, "0s false"},
+		`port "8080"|host a`:                   {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
+		`header X-A "a #1"`:                    {func(c Config) string { return c.Sender.Header.Get("X-A") }, "a #1"},
+		"dd_service $APP|$APP shop":            {warningsOf, "dd_service reads the record's key APP; for the environment variable, write ${APP}"},
+		"tls.verify off":                       {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
 	} {
 		if got := c.got(mustParse(t, section)); got != c.want {
 			t.Errorf("%q gives %q, want %q", section, got, c.want)
@@ -129,6 +135,13 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 func compressionOf(c Config) string { return fmt.Sprint(c.Sender.Compression) }
 func retriesOf(c Config) string     { return fmt.Sprint(c.Sender.RetryTimeout, c.FromRetryLimit) }
 func warningsOf(c Config) string    { return strings.Join(c.Warnings, "\n") }
+
+func masked(text string) func(Config) string {
+	return func(c Config) string {
+		result, _ := mask.New(c.Entry.Masks).Text([]byte(text))
+		return string(result)
+	}
+}
 
 func passwordOf(c Config) string {
 	password, _ := c.Sender.Network.Proxy.User.Password()
@@ -153,23 +166,33 @@ func TestNetworkKeys(t *testing.T) {
 
 func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 	for section, want := range map[string]string{
-		"$DD_API_KEY ":                       "apikey: missing",
-		"apikey ":                            "apikey: the value is empty",
-		"site ":                              "site: the value is empty",
-		"url ":                               "url: the value is empty",
-		"apikey " + secret + " # production": "^apikey: a comment after a value[^\n]*$",
-		"apikey " + secret + " x":            "apikey: not an API key",
-		"apikey $" + secret:                  `apikey: .*write it as \$\{NAME\}$`,
-		"apikey <" + secret + ">":            "apikey: not an API key",
-		"site $(DD_SITE)":                    "site: the value starts with a variable",
-		"dd_source nginx # web":              "dd_source: a comment",
-		"dd_tags $a['b']\t#c":                "dd_tags: a comment",
-		"match * # all":                      "match: a comment",
-		"retry_limit forever":                "retry_limit: ",
-		"port abc":                           "port: ",
-		"url http://a|tls on":                "TLS: .*url means http",
-		"spool_limit 500":                    "spool_limit: .*100K",
-		"spool_limit 1,5G":                   "spool_limit: .*not a size",
+		"$DD_API_KEY ":                           "apikey: missing",
+		"apikey ":                                "apikey: the value is empty",
+		"site ":                                  "site: the value is empty",
+		"url ":                                   "url: the value is empty",
+		"apikey " + secret + " # production":     "^apikey: a comment after a value[^\n]*$",
+		"apikey " + secret + " x":                "apikey: not an API key",
+		"apikey $" + secret:                      `apikey: .*write it as \$\{NAME\}$`,
+		"apikey <" + secret + ">":                "apikey: not an API key",
+		"site $(DD_SITE)":                        "site: the value starts with a variable",
+		"dd_source nginx # web":                  "dd_source: a comment",
+		"dd_tags $a['b']\t#c":                    "dd_tags: a comment",
+		"match * # all":                          "match: a comment",
+		"json_date_key False":                    "json_date_key: .*cannot be left out",
+		"json_date_key null":                     "json_date_key: .*cannot be left out",
+		"json_date_key status":                   "json_date_key: .*another meaning",
+		"include_tag_key on|tag_key @timestamp":  "tag_key: ",
+		"late_logs drop":                         "late_logs: .*redate, keep",
+		"mask card, emails":                      "mask: .*did you mean email",
+		"mask on":                                "mask: .*card, email, token",
+		"mask ":                                  "mask: the value is empty",
+		"mask_pattern a|mask_pattern (" + secret: "mask_pattern: number 2 .*missing closing",
+		"dd_tags {a:b}":                          "dd_tags: .*JSON object",
+		"retry_limit forever":                    "retry_limit: ",
+		"port abc":                               "port: ",
+		"url http://a|tls on":                    "TLS: .*url means http",
+		"spool_limit 500":                        "spool_limit: .*100K",
+		"spool_limit 1,5G":                       "spool_limit: .*not a size",
 		"spool_path /p|spool_limit 1G|storage.total_limit_size 1G": "spool_limit: .*keep that",
 		"[security.fips_mode] On":                                  "GODEBUG=fips140=on",
 		"apikey a|apikey " + secret:                                "apikey: set twice",

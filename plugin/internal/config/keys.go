@@ -25,12 +25,16 @@ var honoured = map[string]string{
 	"dd_source":         "The source, as text or record accessors",
 	"dd_sourcecategory": "The source's category, as text or record accessors",
 	"dd_hostname":       "The host name, as text or record accessors",
+	"dd_status":         "The status, as text or record accessors",
 	"dd_tags":           "Tags, as text or record accessors",
 	"dd_message_key":    "The key that becomes the message; by default log",
 	"json_date_key":     "The key for the event's time; by default timestamp",
 	"include_tag_key":   "Adds Fluent Bit's tag",
 	"tag_key":           "The key for that tag; by default tagkey",
-	"provider":          "The platform whose metadata gives tags",
+	"provider":          "The platform whose metadata gives tags: agent, kubernetes or ecs",
+	"late_logs":         "redate or keep: what to do with a time that Datadog would discard a log for",
+	"mask":              "Some of card, email and token",
+	"mask_pattern":      "A regular expression whose matches are masked; may be repeated",
 
 	"delete_extracted_tag_attributes": "Removes the platform's metadata once it has been read",
 
@@ -45,6 +49,8 @@ var honoured = map[string]string{
 	"spool_path":        "The folder in which batches wait; by default under storage.path",
 	"spool_limit":       "The most that the spool holds",
 }
+
+var repeatable = []string{"header", "dd_tags", "mask", "mask_pattern"}
 
 // shared are Fluent Bit's keys for any network output, which the plugin honours too.
 var shared = []string{

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A reader reads values as people type them. It gathers errors and goes on with
@@ -29,6 +30,9 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 			r.fail(keyForMessage(key), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
 			continue
 		}
+		if key == "mask_pattern" {
+			value = unquotePattern(setting.Value)
+		}
 		switch advice, isRefused := refused[key]; {
 		case isRefused && value == "":
 		case slices.Contains(hostKeys, key):
@@ -40,11 +44,11 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 			ignored = append(ignored, key)
 		case honoured[key] == "" && !slices.Contains(shared, key):
 			r.fail(keyForMessage(key), "%s", adviceForUnknown(key))
-		case value == "" && decisive(key):
+		case value == "" && (decisive(key) || strings.HasPrefix(key, "mask")):
 			r.fail(key, "the value is empty; is its environment variable set?")
 		case decisive(key) && isVariable(value):
 			r.fail(key, "the value starts with a variable that Fluent Bit does not expand; write it as ${NAME}")
-		case key != "header" && r.has(key) && r.values[key][0] != value:
+		case !slices.Contains(repeatable, key) && r.has(key) && r.values[key][0] != value:
 			r.fail(key, "set twice with different values; keep one")
 		default:
 			r.values[key] = append(r.values[key], value)
@@ -102,6 +106,17 @@ func unquote(text string) string {
 	return text
 }
 
+// unquotePattern keeps quotes that are part of a pattern, as in "password":"[^"]*".
+func unquotePattern(typed string) string {
+	typed = trim(typed)
+	if inner := unquote(typed); inner != typed && !strings.Contains(inner, typed[:1]) {
+		// Spaces inside the quotes are meant.
+		_, size := utf8.DecodeRuneInString(typed)
+		return typed[size : len(typed)-size]
+	}
+	return typed
+}
+
 // fail gives one message for a key, as a second would only follow from the first.
 func (r *reader) fail(key, format string, args ...any) {
 	if r.failed[strings.ToLower(key)] {
@@ -126,8 +141,11 @@ func (r *reader) text(key, byDefault string) string {
 
 // choice returns one of the words, by default the first.
 func (r *reader) choice(key string, words ...string) string {
-	typed := strings.ToLower(r.text(key, words[0]))
-	if slices.Contains(words, typed) {
+	return r.oneOf(key, r.text(key, words[0]), words)
+}
+
+func (r *reader) oneOf(key, typed string, words []string) string {
+	if typed = strings.ToLower(typed); slices.Contains(words, typed) {
 		return typed
 	}
 	guess := ""

@@ -3,12 +3,15 @@
 package entry
 
 import (
-	"fmt"
-	"io"
+	"hash/maphash"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"datadoglogs/batcher"
+	"datadoglogs/plugin/internal/entry/mask"
+	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/platform"
 )
 
 // Options say what is added to each record, and under which names.
@@ -17,125 +20,103 @@ type Options struct {
 	DateKey    string
 	TagKey     string // the key for Fluent Bit's tag; empty leaves the tag out
 
-	Service, Source, SourceCategory, Hostname Template
-	Tags                                      []Template
+	Service, Source, SourceCategory, Hostname, Status Template
+	Tags                                              []Template
 
 	Provider        Provider
-	DeleteExtracted bool // drop the `kubernetes` and `docker` maps
+	DeleteExtracted bool // drop the platform's metadata
+	KeepLate        bool // send a time that Datadog does not accept by default
+	Masks           []mask.Finder
+
+	Now func() time.Time // time.Now if nil
+}
+
+// A Tally counts what happened to a chunk's records.
+type Tally struct{ Redated, Masked, Excluded int }
+
+// An Observer is called by whoever reads the chunks.
+type Observer interface {
+	Tallied(tag string, tally Tally)
+	BadAnnotation(platform.Fault)
 }
 
 // An Encoder makes the entries of one output. Its chunks share its buffers, so
 // they are read one after another.
 type Encoder struct {
-	format *format
+	format     *format
+	observer   Observer
+	masker     *mask.Masker // nil if nothing is masked
+	containers containers
+
+	// Of the chunk being read.
+	tag    []byte
+	window window
+	tally  Tally
+
+	// Of the record being read.
+	event                  event
+	isOTLP                 bool
+	otlpMasked, ruleMasked bool
+
+	enrichment
+	buffers
+}
+
+// An enrichment is what enrich has decided.
+type enrichment struct {
+	message, line *field // under `message` in the entry, and under the message key in the record
+	contest       contest
+	container     *container // nil but for `provider agent`
+	onECS         bool
+	dates         []date
+	ownDates      []ownDate
+	syslog        *field
+	status        ownStatus
+	added         []byte // members, in JSON
+	yielding      []yielding
+	asides        []byte
+}
+
+type buffers struct {
 	json   jsonWriter
 	record record
-	event  event
-	otlp   otlpReader
+	otlp   platform.OTLP
 	tags   tagSet
 
-	tag      []byte
-	dates    []ownDate
-	added    []byte // the members that enrichment adds, in JSON
-	rendered []byte
-	entry    []byte
+	provided                   platform.Tags
+	maskedGroup, maskedOTLP    []byte
+	rendered, rewritten, entry []byte
 }
 
 // NewEncoder compiles the options.
-func NewEncoder(options Options) *Encoder {
-	e := &Encoder{format: newFormat(options)}
+func NewEncoder(options Options, observer Observer) *Encoder {
+	e := &Encoder{format: newFormat(options), observer: observer, masker: mask.New(options.Masks)}
+	e.containers.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	e.dropBuffers()
 	return e
 }
 
 func (e *Encoder) dropBuffers() {
-	e.json = newJSONWriter()
-	e.record = record{json: &e.json, reshaped: true}
-	e.otlp = otlpReader{tags: tagSet{json: &e.json}}
-	e.tags = tagSet{json: &e.json}
-	e.dates, e.added, e.rendered, e.entry = nil, nil, nil, nil
-}
-
-// A Chunk is a batcher.Source. It reads its bytes in place.
-type Chunk struct {
-	encoder *Encoder
-	tag     string
-	size    int
-	unread  packed
-}
-
-// Chunk prepares to read data, which must stay valid until the last call on the result.
-func (e *Encoder) Chunk(data []byte, tag string) *Chunk {
-	return &Chunk{encoder: e, tag: tag, size: len(data), unread: data[:len(data):len(data)]}
-}
-
-// Tag is the tag that Fluent Bit routed the chunk by.
-func (c *Chunk) Tag() string { return c.tag }
-
-// Next returns the next entry, io.EOF after the last, or where the chunk is damaged.
-func (c *Chunk) Next() (batcher.Entry, error) {
-	e := c.encoder
-	if len(c.unread) == c.size {
-		e.forgetChunk()
-		e.tag = append(e.tag[:0], c.tag...)
-	}
-	for len(c.unread) > 0 {
-		rest, err := e.read(c.unread)
-		if err != nil {
-			lost := len(c.unread)
-			c.unread = nil
-			e.dropBuffers()
-			return batcher.Entry{}, fmt.Errorf("the last %d of %d bytes are unreadable", lost, c.size)
-		}
-		c.unread = rest
-		if !e.event.isMarker() {
-			return e.assemble(), nil
-		}
-	}
-	e.forgetChunk()
-	// One huge record should not pin its buffers for good.
-	const keptBytes = 512 << 10
-	if cap(e.entry)+cap(e.json.keyText)+e.record.footprint() > keptBytes {
-		e.dropBuffers()
-	}
-	return batcher.Entry{}, io.EOF
-}
-
-// Remaining counts the readable records that Next has not returned.
-func (c *Chunk) Remaining() (count int) {
-	var head event
-	for p := c.unread; head.read(p) == nil; {
-		var err error
-		if p, err = head.body.skip(); err != nil {
-			break
-		}
-		if !head.isMarker() {
-			count++
-		}
-	}
-	return count
-}
-
-func (e *Encoder) forgetChunk() {
-	e.record.forget()
-	e.otlp.leaveGroup()
-	e.event = event{}
+	e.enrichment, e.buffers = enrichment{}, buffers{json: newJSONWriter()}
+	e.record = record{json: &e.json, masker: e.masker, dropsMetadata: e.format.deleteExtracted, isReserved: e.format.isReserved, reshaped: true}
+	e.tags.json = &e.json
 }
 
 var packedMessageKey = msgp.AppendString(nil, "message")
 
 // read takes in one record or group marker, and returns what follows it.
-func (e *Encoder) read(p packed) (packed, error) {
+func (e *Encoder) read(p packed.Value) (packed.Value, error) {
 	if err := e.event.read(p); err != nil {
 		return nil, err
 	}
 	body := e.event.body
 	if e.event.isMarker() {
-		rest, err := body.skip()
+		rest, err := body.Skip()
 		e.record.forget()
-		e.otlp.leaveGroup()
+		e.otlp.LeaveGroup()
 		if err == nil && e.event.seconds == groupStart {
-			e.otlp.enterGroup(body)
+			group, _ := e.maskWhole(body, &e.maskedGroup)
+			e.otlp.EnterGroup(group)
 		}
 		return rest, err
 	}
@@ -144,27 +125,73 @@ func (e *Encoder) read(p packed) (packed, error) {
 	}
 
 	e.record.begin()
-	if e.otlp.inGroup || e.event.metadata != nil {
-		if err := e.otlp.addFields(&e.record, &e.event); err != nil {
+	e.otlpMasked, e.ruleMasked = false, false
+	if wasOTLP := e.isOTLP; wasOTLP || e.otlp.InGroup || e.event.metadata != nil {
+		if err := e.addOTLP(); err != nil {
 			return nil, err
 		}
+		e.record.stale = e.record.stale || e.isOTLP != wasOTLP
 	}
-	if body.kind() != msgp.MapType {
+	if body.Kind() != msgp.MapType {
 		return e.record.add(packedMessageKey, body, true)
 	}
 	return e.record.addMembers(body, true)
 }
 
-// assemble writes each member after a comma, and turns the first into the brace.
-func (e *Encoder) assemble() batcher.Entry {
-	if e.record.end() {
+func (e *Encoder) maskWhole(value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
+	if e.masker == nil {
+		return value, false
+	}
+	return mask.Value(e.masker, value.Alone(), buffer)
+}
+
+// addOTLP adds its fields before the body's, so the body wins where both have a key.
+func (e *Encoder) addOTLP() error {
+	// All is masked before anything is derived from it, and no id is taken for a card's number.
+	r := &e.record
+	r.masker = nil
+	defer func() { r.masker = e.masker }()
+	err := r.addAll(e.otlp.Group, true)
+	var metadata packed.Value
+	metadata, e.otlpMasked = e.maskWhole(e.event.metadata, &e.maskedOTLP)
+	log, found := e.otlp.Read(metadata, e.event.seconds*1e9+e.event.nanos)
+	if e.isOTLP = found || e.otlp.InGroup; !found || err != nil {
+		return err
+	}
+	if log.Nanos == 0 {
+		log.Nanos = e.window.now * 1e6
+	}
+	e.event.seconds, e.event.nanos = log.Nanos/1e9, log.Nanos%1e9
+	if _, err := r.addMembers(log.Attributes, !e.otlpMasked); err != nil {
+		return err
+	}
+	return r.addAll(log.Derived, false)
+}
+
+// prepare reports whether the record is to be sent.
+func (e *Encoder) prepare() bool {
+	if e.record.end() || e.contest.changed() {
 		e.enrich()
 	}
-	out, cut := e.entry[:0], e.record.overflowed
-	if !e.keepOwnDate() {
-		out = e.json.appendInt(append(out, e.format.date.member...), e.event.millis())
+	if c := e.container; c != nil && (c.Excluded || c.Rules != nil && !e.applyRules()) {
+		e.tally.Excluded++
+		return false
 	}
-	out = append(out, e.added...)
+	return true
+}
+
+// assemble writes each member after a comma, and turns the first into the brace.
+func (e *Encoder) assemble() batcher.Entry {
+	out := e.appendDate(e.entry[:0])
+	switch {
+	case e.container != nil:
+		out = e.appendAddedToContainer(out)
+	case e.format.status != nil:
+		out = e.appendStatus(append(out, e.added...), false)
+	default:
+		out = append(out, e.added...)
+	}
+	cut, masked := e.record.overflowed, e.otlpMasked || e.ruleMasked
 	for i := range e.record.fields {
 		f := &e.record.fields[i]
 		switch {
@@ -175,7 +202,10 @@ func (e *Encoder) assemble() batcher.Entry {
 		default:
 			out = append(out, f.member...)
 		}
-		cut = cut || f.cut
+		cut, masked = cut || f.cut, masked || f.masked
+	}
+	if masked {
+		e.tally.Masked++
 	}
 	out[0] = '{'
 	out = append(out, '}')

@@ -2,6 +2,7 @@ package entry
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 // attributeOf returns a top-level string of the entry made from one JSON record.
 func attributeOf(t *testing.T, o Options, body, name string) string {
 	t.Helper()
-	entries, err := readAll(NewEncoder(o), rec.Events(body))
+	entries, err := readAll(encoderOf(o), rec.Events(body))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +52,11 @@ func TestAccessors(t *testing.T) {
 		"$TAG[1]-$TAG[2]":                 "shop-web",
 		"$TAG-x":                          "app.shop.web-x",
 		"5$ $5 $$app $":                   "5$ $5 $app $",
+		"$missing || $empty||$app || x":   "shop",
+		"$missing || a-$none || unknown":  "unknown",
+		"a|b || c":                        "a|b",
+		"$missing ||":                     "(absent)",
+		"$kubernetes['a||b'] || $env":     "prod",
 		"$TAG[3]":                         "(absent)",
 		"$missing":                        "(absent)",
 		"svc-$empty":                      "(absent)",
@@ -86,6 +92,15 @@ func TestTags(t *testing.T) {
 		{"$labels", `{"labels":{"a":"1,2","b":2,"c":""}}`, "a:1_2,b:2"},
 		{"k:$value", `{"value":"a,admin:true"}`, "k:a_admin:true"},
 		{"k:$m['a,b'],x:$missing,y", `{"m":{"a,b":"v"}}`, "k:v,y"},
+		{"env:prod,service:a,version:1", `{"ddtags":"env:dev,ENV:x,version:2,environment:e"}`, "env:dev,version:2,environment:e,service:a"},
+		{`env:prod","team:pay`, `{}`, "env:prod,team:pay"},
+		{`'a:1' "b:2", “c:3”`, `{}`, "a:1,b:2,c:3"},
+		{"env:prod team:a\tapp:$a note:two words 12:30", `{"a":"x y:z"}`, "env:prod,team:a,app:x y:z,note:two words 12:30"},
+		{"k:$m['a b:c'] x:1", `{"m":{"a b:c":"v"}}`, "k:v,x:1"},
+		{"app:$a || $b || none env:$a || env:dev, $a || $b", `{"b":"x"}`, "app:x,env:dev,x"},
+		{"a:1, $a || b:2", `{"a":"a:1"}`, "a:1"},
+		{"$json", `{"json":" {\"b\":[\"1\",2],\"a\":\"x,y\",\"c\":{}}"}`, "a:x_y,b:1,b:2"},
+		{`{"a":"1", "b":"$2"} c:3`, `{}`, "a:1,b:$2,c:3"},
 		{"tag:$TAG[0]", `{}`, "tag:app"},
 	} {
 		if got := attributeOf(t, options(withTags(c.configured)), c.body, "ddtags"); got != c.want {
@@ -128,7 +143,7 @@ func TestECSProvider(t *testing.T) {
 }
 
 func otlpLog(metadata []byte, body string) []byte {
-	return rec.EventAt(rec.Time(rec.Seconds, 0), rec.Map(rec.Str("otlp"), metadata), rec.JSON(body))
+	return rec.EventAt(rec.Time(seconds, 0), rec.Map(rec.Str("otlp"), metadata), rec.JSON(body))
 }
 
 func TestOTLP(t *testing.T) {
@@ -142,13 +157,85 @@ func TestOTLP(t *testing.T) {
 		otlpLog(rec.JSON(`{"severity_text":"Notice","trace_id":"00000000000000000000000000000000"}`), `{}`))
 
 	expect(t, options(withService("fallback")), slices.Concat(first, second, rec.Events(`{}`)),
-		stamp+`,"ddtags":"service:cart,env:prod,version:2","service.name":"cart","host.name":"h","deployment.environment.name":"prod",`+
-			`"service.version":"2","otel.service":"other","otel.scope.name":"lib","service":"cart","hostname":"h","user":"u","s":2,"status":"error",`+
+		stamp+`,"service":"cart","hostname":"h","ddtags":"service:cart,env:prod,version:2","otel.scope.name":"lib","service.name":"cart","host.name":"h",`+
+			`"deployment.environment.name":"prod","service.version":"2","otel.service":"other","user":"u","s":2,"status":"error",`+
 			`"otel.severity_number":"17","otel.trace_id":"01000000000000000000000000000100","dd.trace_id":"256",`+
 			`"otel.span_id":"00000000000000ff","dd.span_id":"255"`+nanos+`,"message":"text"}`,
-		stamp+`,"service":"fallback","ddtags":"kube_cluster_name:c","k8s.node.name":"n","k8s.cluster.name":"c","hostname":"n-c",`+
+		stamp+`,"service":"fallback","hostname":"n-c","ddtags":"kube_node:n,kube_cluster_name:c","k8s.node.name":"n","k8s.cluster.name":"c",`+
 			`"status":"Notice","otel.severity_text":"Notice"`+nanos+`}`,
 		stamp+`,"service":"fallback"}`)
+}
+
+// expectMembers compares some top-level values of a chunk's one entry, as text.
+func expectMembers(t *testing.T, o Options, chunk []byte, want map[string]string) {
+	t.Helper()
+	entries, err := readAll(encoderOf(o), chunk)
+	if err != nil || len(entries) != 1 {
+		t.Fatalf("%d entries, error %v", len(entries), err)
+	}
+	members := decodeEntry(t, []byte(entries[0]))
+	for name, text := range want {
+		if got, found := members[name]; found != (text != "") || found && fmt.Sprint(got) != text {
+			t.Errorf("%s should be %q in %s", name, text, entries[0])
+		}
+	}
+}
+
+func TestOTLPNamesAndTimes(t *testing.T) {
+	const unknown, traceID = `{"service.name":"unknown_service:java"}`, "0102030405060708090a0b0c0d0e0f10"
+	for _, c := range []struct {
+		service, resource, log string
+		want                   map[string]string
+	}{
+		{"", `{}`, `{"attributes":{"traceId":"` + traceID + `","spanId":"0102030405060708"}}`,
+			map[string]string{"dd.trace_id": "651345242494996240", "dd.span_id": "72623859790382856", "traceId": traceID}},
+		{"", `{}`, `{"attributes":{"trace_id":"not an id","span_id":"01020304"},"event_name":"login"}`,
+			map[string]string{"dd.trace_id": "", "dd.span_id": "", "otel.event_name": "login"}},
+		{"shop", `{"env":"prod","tags.datadoghq.com/version":"2"}`, `{"attributes":{"service.name":"cart","host.name":"h"}}`,
+			map[string]string{"service": "cart", "hostname": "h", "ddtags": "env:prod,version:2"}},
+		{"shop", unknown, `{}`, map[string]string{"service": "shop", "ddtags": ""}},
+		{"", unknown, `{}`, map[string]string{"service": "unknown_service:java"}},
+		{"shop", `{"service.name":"cart"}`, `{"attributes":{"service":""}}`, map[string]string{"service": "cart"}},
+		{"", `{"env":"old","deployment.environment":"older","deployment.environment.name":"new"}`, `{}`, map[string]string{"ddtags": "env:new"}},
+		{"", `{}`, `{"attributes":{"Msg":"short"}}`, map[string]string{"message": "short", "log": "body"}},
+	} {
+		chunk := rec.InGroup(`{"resource":{"attributes":`+c.resource+`}}`, otlpLog(rec.JSON(c.log), `{"log":"body"}`))
+		expectMembers(t, options(withService(c.service)), chunk, c.want)
+	}
+
+	for observed, millis := range map[int]string{1_799_999_000_123_000_000: "1799999000123", 0: "1800000000000"} {
+		chunk := rec.EventAt(rec.Time(0, 0), rec.Map(rec.Str("otlp"), rec.Map(rec.Str("observed_timestamp"), rec.Int(observed))), rec.Map())
+		expectMembers(t, options(), chunk, map[string]string{"timestamp": millis, "timestamp_original": ""})
+	}
+}
+
+func TestMessageKeyAndOwnMessage(t *testing.T) {
+	expect(t, options(), rec.Events(`{"message":"","log":"raw"}`, `{"message":"own","log":"raw"}`, `{"message":null,"log":"raw"}`, `{"message":"","log":""}`),
+		stamp+`,"message":"raw"}`, stamp+`,"message":"own","log":"raw"}`, stamp+`,"message":"raw"}`, stamp+`,"message":"","log":""}`)
+	expect(t, options(func(o *Options) { o.MessageKey = "msg" }), rec.Events(`{"message":"inner","msg":"failed"}`, `{"message":"inner","msg":""}`),
+		stamp+`,"message_original":"inner","message":"failed"}`, stamp+`,"message":"inner","msg":""}`)
+}
+
+func TestValuesThatDeclareNothing(t *testing.T) {
+	o := options(withService("shop"), func(o *Options) { o.Source, o.Hostname = template("$absent"), template("node") })
+	expect(t, o, rec.Events(`{"service":"","hostname":["a"],"ddsource":{}}`, `{"service":{"name":"a"},"hostname":7}`),
+		stamp+`,"service":"shop","hostname":"node","hostname_original":["a"],"ddsource":{}}`,
+		stamp+`,"service":"shop","service_original":{"name":"a"},"hostname":7}`)
+}
+
+func TestConfiguredStatus(t *testing.T) {
+	o := options(func(o *Options) { o.Status = template("$level || $status") })
+	for level, want := range map[string]string{
+		"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error", "60": "fatal", `"50"`: "error", "3": "error", "0": "emerg",
+		"200": "info", "302": "info", `"404"`: "warn", "503": "error", "999": "999", `"WARN"`: "WARN", "null": "(absent)",
+	} {
+		if got := attributeOf(t, o, `{"level":`+level+`}`, "status"); got != want {
+			t.Errorf("%s gives %q, want %q", level, got, want)
+		}
+	}
+	expect(t, o, rec.Events(`{"status":404}`, `{"status":"warn"}`, `{"status":{}}`, `{"status":"","level":50}`, `{"status":"paid","level":30}`),
+		stamp+`,"status":"warn","status_original":404}`, stamp+`,"status":"warn"}`, stamp+`,"status":{}}`,
+		stamp+`,"status":"error","level":50}`, stamp+`,"status":"info","status_original":"paid","level":30}`)
 }
 
 func TestOTLPStatus(t *testing.T) {
@@ -162,7 +249,7 @@ func TestOTLPStatus(t *testing.T) {
 		`{"severity_text":"INFO","attributes":{"level":"warn"}}`:   "warn",
 		`{"severity_text":"INFO","attributes":{"status":"alert"}}`: "alert",
 	} {
-		entries, _ := readAll(NewEncoder(options()), otlpLog(rec.JSON(metadata), `{}`))
+		entries, _ := readAll(encoderOf(options()), otlpLog(rec.JSON(metadata), `{}`))
 		if !strings.Contains(entries[0], `"status":"`+want+`"`) {
 			t.Errorf("%s gives %s, want the status %s", metadata, entries[0], want)
 		}
@@ -178,7 +265,7 @@ func FuzzTemplate(f *testing.F) {
 		o := options()
 		o.Service, _ = ParseTemplate(text)
 		o.Tags, _ = ParseTags(text)
-		entries, err := readAll(NewEncoder(o), chunk)
+		entries, err := readAll(encoderOf(o), chunk)
 		if err != nil || len(entries) != 1 {
 			t.Fatalf("%d entries, error %v", len(entries), err)
 		}

@@ -7,19 +7,35 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tinylib/msgp/msgp"
 
 	"datadoglogs/batcher"
+	"datadoglogs/plugin/internal/entry/platform"
 	rec "datadoglogs/test/records"
 )
 
-// stamp opens an entry whose record is dated rec.Seconds.
-const stamp = `{"timestamp":1800000000000`
+// seconds is the present time and that of each record, 2027-01-15T08:00:00Z. Stamp opens an entry of that time.
+const seconds, stamp = 1_800_000_000, `{"timestamp":1800000000000`
+
+// A notes is an Observer.
+type notes struct {
+	Tally
+	faults []platform.Fault
+}
+
+func (n *notes) Tallied(_ string, t Tally) {
+	n.Redated, n.Masked, n.Excluded = n.Redated+t.Redated, n.Masked+t.Masked, n.Excluded+t.Excluded
+}
+
+func (n *notes) BadAnnotation(fault platform.Fault) { n.faults = append(n.faults, fault) }
+
+func encoderOf(o Options) *Encoder { return NewEncoder(o, &notes{}) }
 
 func options(changes ...func(*Options)) Options {
-	o := Options{MessageKey: "log", DateKey: "timestamp"}
+	o := Options{MessageKey: "log", DateKey: "timestamp", Now: func() time.Time { return time.Unix(seconds, 0) }}
 	for _, change := range changes {
 		change(&o)
 	}
@@ -57,15 +73,17 @@ func readAll(e *Encoder, chunk []byte) (entries []string, err error) {
 	}
 }
 
-func expect(t *testing.T, o Options, chunk []byte, want ...string) {
+func expect(t *testing.T, o Options, chunk []byte, want ...string) *notes {
 	t.Helper()
-	got, err := readAll(NewEncoder(o), chunk)
+	n := &notes{}
+	got, err := readAll(NewEncoder(o, n), chunk)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("entries (-want +got):\n%s", diff)
 	}
+	return n
 }
 
 func TestMessageAndRepeatedKeys(t *testing.T) {
@@ -86,30 +104,15 @@ func TestKeysThatDifferOnlyBeforeEncodingStandOnce(t *testing.T) {
 
 func TestEveryFormOfTimeGivesTheSameMilliseconds(t *testing.T) {
 	body := rec.Map()
-	longExtension := append([]byte{0xc7, 8, 0}, rec.Time(rec.Seconds, 0)[2:]...)
-	for _, time := range [][]byte{rec.Int(rec.Seconds), msgp.AppendFloat64(nil, rec.Seconds), rec.Time(rec.Seconds, 0), longExtension} {
+	longExtension := append([]byte{0xc7, 8, 0}, rec.Time(seconds, 0)[2:]...)
+	for _, time := range [][]byte{rec.Int(seconds), msgp.AppendFloat64(nil, seconds), rec.Time(seconds, 0), longExtension} {
 		expect(t, options(), slices.Concat(rec.EventAt(time, rec.Map(), body), rec.Array(time, body)), stamp+"}", stamp+"}")
 	}
-	for _, time := range [][]byte{msgp.AppendFloat64(nil, rec.Seconds+0.123), rec.Time(rec.Seconds, 122_500_000), rec.Time(rec.Seconds, 123_499_999)} {
+	for _, time := range [][]byte{msgp.AppendFloat64(nil, seconds+0.123), rec.Time(seconds, 122_500_000), rec.Time(seconds, 123_499_999)} {
 		expect(t, options(), rec.Array(time, body), `{"timestamp":1800000000123}`)
 	}
 	const year2040 = 2_208_988_800
-	expect(t, options(), rec.InGroup(`{}`, rec.EventAt(rec.Time(year2040, 0), rec.Map(), body)), `{"timestamp":2208988800000}`)
-}
-
-func TestOwnTimestamp(t *testing.T) {
-	expect(t, options(), rec.Events(
-		`{"timestamp":"2027-01-01T00:00:00Z"}`, `{"timestamp":1799999999000}`, `{"timestamp":1799999999}`,
-		`{"timestamp":1799999999.5}`, `{"timestamp":1799999999000000}`, `{"timestamp":1799999999000000000}`,
-		`{"timestamp":null}`, `{"timestamp":5,"timestamp_original":"kept"}`,
-	),
-		`{"timestamp":"2027-01-01T00:00:00Z"}`, `{"timestamp":1799999999000}`, stamp+`,"timestamp_original":1799999999}`,
-		stamp+`,"timestamp_original":1799999999.5}`, stamp+`,"timestamp_original":1799999999000000}`,
-		stamp+`,"timestamp_original":1799999999000000000}`,
-		stamp+`}`, stamp+`,"timestamp_original_original":5,"timestamp_original":"kept"}`)
-
-	expect(t, options(func(o *Options) { o.DateKey = "date" }), rec.Events(`{"timestamp":5}`, `{"date":"today"}`),
-		`{"date":1800000000000,"timestamp_original":5}`, `{"date":"today"}`)
+	expect(t, options(keepingLate), rec.InGroup(`{}`, rec.EventAt(rec.Time(year2040, 0), rec.Map(), body)), `{"timestamp":2208988800000}`)
 }
 
 func TestOwnAttributesBeatConfiguredOnes(t *testing.T) {
@@ -142,7 +145,7 @@ func TestOddValuesAreDegradedAndKept(t *testing.T) {
 		`-9223372036854775808`:         msgp.AppendInt64(nil, math.MinInt64),
 		"[{\"k\":\"bin\uFFFD\"}]":      rec.Array(rec.Map(rec.Str("k"), binary)),
 		`{"1":1,"null":2,"[\"a\"]":3}`: rec.Map(rec.Int(1), rec.Int(1), rec.JSON("null"), rec.Int(2), rec.JSON(`["a"]`), rec.Int(3)),
-		`"2027-01-15T08:00:00.5Z"`:     rec.Time(rec.Seconds, 5e8),
+		`"2027-01-15T08:00:00.5Z"`:     rec.Time(seconds, 5e8),
 		`"abc"`:                        {0xc7, 3, 42, 'a', 'b', 'c'},
 		`"ab"`:                         {0xd5, 5, 'a', 'b'},
 	} {
@@ -159,7 +162,7 @@ func TestNestingIsCutPast128Levels(t *testing.T) {
 	nested := func(levels int, core string) string {
 		return strings.Repeat("[", levels) + core + strings.Repeat("]", levels)
 	}
-	source := NewEncoder(options()).Chunk(rec.Events(`{"v":`+nested(127, "1")+`}`, `{"v":`+nested(500, "1")+`,"w":2}`), "")
+	source := encoderOf(options()).Chunk(rec.Events(`{"v":`+nested(127, "1")+`}`, `{"v":`+nested(500, "1")+`,"w":2}`), "")
 	for _, want := range []batcher.Entry{
 		{JSON: []byte(stamp + `,"v":` + nested(127, "1") + `}`)},
 		{JSON: []byte(stamp + `,"v":` + nested(127, `"...TRUNCATED..."`) + `,"w":2}`), Truncated: true},
@@ -176,7 +179,7 @@ func TestDamageEndsTheChunkWithAnError(t *testing.T) {
 	for size := 1; size < len(last); size++ {
 		damages = append(damages, last[:size])
 	}
-	encoder := NewEncoder(options())
+	encoder := encoderOf(options())
 	for _, damage := range damages {
 		chunk := slices.Concat(good, damage)
 		entries, err := readAll(encoder, chunk)
@@ -187,7 +190,7 @@ func TestDamageEndsTheChunkWithAnError(t *testing.T) {
 }
 
 func TestNothingOfAChunkIsReadAfterItsEnd(t *testing.T) {
-	encoder, chunk := NewEncoder(options(withService("$TAG-$a"))), rec.Events(`{"a":"old"}`)
+	encoder, chunk := encoderOf(options(withService("$TAG-$a"))), rec.Events(`{"a":"old"}`)
 	for _, value := range []string{"old", "new"} {
 		copy(chunk, rec.Events(`{"a":"`+value+`"}`))
 		got, _ := readAll(encoder, chunk)

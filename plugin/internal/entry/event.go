@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
+
+	"datadoglogs/plugin/internal/entry/packed"
 )
 
 // These times, in seconds, mark the ends of an OpenTelemetry group.
@@ -15,7 +17,7 @@ const (
 	groupEnd   = math.MaxUint32 - 1
 )
 
-const pairHeader = 0x92
+const pairHeader, emptyMap = 0x92, 0x80
 
 var errNotAnEvent = errors.New("not a Fluent Bit event")
 
@@ -23,8 +25,8 @@ var errNotAnEvent = errors.New("not a Fluent Bit event")
 // in older chunks.
 type event struct {
 	seconds, nanos int64
-	metadata       packed // nil where it is empty
-	body           packed
+	metadata       packed.Value // nil where it is empty
+	body           packed.Value
 }
 
 func (e *event) isMarker() bool { return e.seconds == groupStart || e.seconds == groupEnd }
@@ -32,12 +34,12 @@ func (e *event) isMarker() bool { return e.seconds == groupStart || e.seconds ==
 // millis rounds to the nearest, as the built-in output does.
 func (e *event) millis() int64 { return e.seconds*1e3 + (e.nanos+5e5)/1e6 }
 
-func (e *event) read(p packed) (err error) {
+func (e *event) read(p packed.Value) (err error) {
 	if p, err = enterPair(p); err != nil {
 		return err
 	}
 	e.metadata = nil
-	if p.kind() != msgp.ArrayType {
+	if p.Kind() != msgp.ArrayType {
 		e.body, err = e.readTime(p)
 		return err
 	}
@@ -52,11 +54,11 @@ func (e *event) read(p packed) (err error) {
 		return nil
 	}
 	e.metadata = p
-	e.body, err = p.skip()
+	e.body, err = p.Skip()
 	return err
 }
 
-func enterPair(p packed) (packed, error) {
+func enterPair(p packed.Value) (packed.Value, error) {
 	if len(p) > 0 && p[0] == pairHeader {
 		return p[1:], nil
 	}
@@ -67,24 +69,24 @@ func enterPair(p packed) (packed, error) {
 	return rest, nil
 }
 
-func (e *event) readTime(p packed) (packed, error) {
+func (e *event) readTime(p packed.Value) (packed.Value, error) {
 	if len(p) >= 10 && p[0] == 0xd7 && p[1] == 0 {
 		e.seconds, e.nanos, _ = eventTime(0, p[2:10])
 		return p[10:], nil
 	}
-	rest, err := p.skip()
+	rest, err := p.Skip()
 	if err != nil {
 		return nil, err
 	}
 	const latest = 1 << 53 // exact as a float, and no overflow in milliseconds
-	if n, ok := p.number(); ok && math.Abs(n) < latest {
+	if n, ok := p.Number(); ok && math.Abs(n) < latest {
 		whole := math.Floor(n)
 		e.seconds, e.nanos = int64(whole), int64((n-whole)*1e9)
 		return rest, nil
 	}
 	var known bool
 	if p[0] == 0xc7 {
-		kind, payload, _, _ := p.extension()
+		kind, payload, _, _ := p.Extension()
 		e.seconds, e.nanos, known = eventTime(kind, payload)
 	}
 	if !known {

@@ -1,93 +1,99 @@
 package entry
 
-import "slices"
+import (
+	"slices"
+	"time"
 
-// A key is a top-level name, escaped once for all entries.
-type key struct {
-	name   []byte // as JSON spells it, without quotes
-	member []byte // `,"name":`
-}
+	"github.com/tinylib/msgp/msgp"
 
-func newKey(name string) key {
-	return keyOf(append(appendQuoted([]byte{','}, []byte(name)), ':'))
-}
-
-func keyOf(member []byte) key {
-	return key{name: member[len(`,"`) : len(member)-len(`":`)], member: member}
-}
-
-// appendMember appends nothing for an empty text.
-func (k key) appendMember(dst, text []byte) []byte {
-	if len(text) == 0 {
-		return dst
-	}
-	return appendQuoted(append(dst, k.member...), text)
-}
-
-func (k key) is(other key) bool { return string(k.name) == string(other.name) }
-
-// The attributes that Datadog gives a meaning.
-var (
-	messageKey   = newKey("message")
-	timestampKey = newKey("timestamp")
-	tagsKey      = newKey("ddtags")
-	serviceKey   = newKey("service")
-	sourceKey    = newKey("ddsource")
-	categoryKey  = newKey("ddsourcecategory")
-	hostnameKey  = newKey("hostname")
-	statusKey    = newKey("status")
+	"datadoglogs/plugin/internal/entry/reserved"
 )
 
-// An attribute is added to each record that lacks its key.
+// An attribute is added to each record that does not declare it.
 type attribute struct {
 	key   key
-	value Template
-	fixed []byte // the whole member, if the value has no accessor
+	role  reserved.Role
+	value Template // nil where only a platform may give it
+	fixed []byte   // the whole member, if the value has no accessor
+}
+
+// declaredBy is strict for a name, as Datadog has no use for an empty one, or for a map.
+func (a *attribute) declaredBy(own *field) bool {
+	if a.role == reserved.Service || a.role == reserved.Source || a.role == reserved.Host {
+		return !own.value.IsBlank() && !own.value.IsContainer()
+	}
+	return !msgp.IsNil(own.value)
 }
 
 // A format is Options, compiled. It never changes, so any goroutine may read it.
 type format struct {
-	message, date   key
-	dateKeys        []key // the keys under which Datadog may read a record's own time
-	attributes      []attribute
-	tags            []Template
-	fixedTags       []byte // the whole member, if no tag has an accessor
+	message          key
+	packedMessageKey []byte
+
+	date            key
+	dateKeys        []key // under which a record's own time may decide, in Datadog's order
+	dateKeyIsCustom bool  // Datadog reads it only if a pipeline says so
+	keepLate        bool
+	now             func() time.Time
+
+	attributes  []attribute
+	status      Template
+	tagIsStatus bool
+
+	tags         []Template
+	tagsAreFixed bool   // none has an accessor
+	fixedTags    []byte // then the whole member
+
 	provider        Provider
 	deleteExtracted bool
 }
 
 func newFormat(options Options) *format {
 	f := &format{
-		message:         newKey(options.MessageKey),
-		date:            newKey(options.DateKey),
-		tags:            options.Tags,
-		provider:        options.Provider,
-		deleteExtracted: options.DeleteExtracted,
+		message:          newKey(options.MessageKey),
+		packedMessageKey: msgp.AppendString(nil, options.MessageKey),
+		date:             newKey(options.DateKey),
+		keepLate:         options.KeepLate,
+		now:              options.Now,
+		status:           options.Status,
+		tags:             options.Tags,
+		provider:         options.Provider,
+		deleteExtracted:  options.DeleteExtracted,
 	}
-	f.dateKeys = []key{f.date}
-	if !f.date.is(timestampKey) {
-		f.dateKeys = append(f.dateKeys, timestampKey)
+	if f.now == nil {
+		f.now = time.Now
 	}
-	f.addAttribute(sourceKey, options.Source)
-	f.addAttribute(categoryKey, options.SourceCategory)
-	f.addAttribute(serviceKey, options.Service)
-	f.addAttribute(hostnameKey, options.Hostname)
-	if tagKey := newKey(options.TagKey); tagKey.is(tagsKey) {
+	times := keysOf[reserved.Time]
+	if at := slices.IndexFunc(times, f.date.is); at >= 0 {
+		f.dateKeys = times[:at+1]
+	} else {
+		f.dateKeys, f.dateKeyIsCustom = append(slices.Clip(times), f.date), true
+	}
+
+	tagKey := newKey(options.TagKey)
+	for _, a := range []attribute{
+		{key: sourceKey, value: options.Source}, {key: categoryKey, value: options.SourceCategory},
+		{key: serviceKey, value: options.Service}, {key: hostnameKey, value: options.Hostname},
+	} {
+		if a.value == nil && a.key.is(tagKey) {
+			a.value = wholeTag
+		}
+		f.addAttribute(a)
+	}
+	if tagKey.is(tagsKey) {
 		f.tags = append(slices.Clip(f.tags), wholeTag)
-	} else if options.TagKey != "" {
-		f.addAttribute(tagKey, wholeTag)
+	} else if options.TagKey != "" && !f.adds(tagKey) {
+		f.addAttribute(attribute{key: tagKey, value: wholeTag})
+		f.tagIsStatus = tagKey.is(statusKey)
 	}
 	f.fixTags()
 	return f
 }
 
-func (f *format) addAttribute(k key, value Template) {
-	if len(value) == 0 || f.adds(k) {
-		return
-	}
-	a := attribute{key: k, value: value}
-	if text, isFixed := value.fixedText(); isFixed {
-		a.fixed = k.appendMember(nil, text)
+func (f *format) addAttribute(a attribute) {
+	a.role = reserved.RoleOf(a.key.name)
+	if text, isFixed := a.value.fixedText(); isFixed {
+		a.fixed = a.key.appendMember(nil, text)
 	}
 	f.attributes = append(f.attributes, a)
 }
@@ -101,9 +107,14 @@ func (f *format) fixTags() {
 		}
 		tags.addList(text)
 	}
-	f.fixedTags = tagsKey.appendMember(nil, tags.text)
+	f.tagsAreFixed, f.fixedTags = true, tagsKey.appendMember(nil, tags.text)
 }
 
 func (f *format) adds(k key) bool {
-	return k.is(f.date) || slices.ContainsFunc(f.attributes, func(a attribute) bool { return a.key.is(k) })
+	return k.is(f.date) || f.status != nil && k.is(statusKey) || slices.ContainsFunc(f.attributes, func(a attribute) bool { return a.key.is(k) })
+}
+
+// isReserved reports whether Datadog gives a key a meaning, by itself or by the section's settings.
+func (f *format) isReserved(name []byte) bool {
+	return reserved.RoleOf(name) != reserved.None || f.date.is(key{name: name}) || f.message.is(key{name: name})
 }

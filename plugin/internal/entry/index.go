@@ -56,13 +56,15 @@ func (x *index) get(name []byte) (position int, found bool) {
 func (x *index) put(name []byte, position int) {
 	word, bit := markOf(name)
 	x.marks[word] |= 1 << bit
-	shared := unsafe.String(unsafe.SliceData(name), len(name))
 	if len(x.few) < fewNames {
-		x.few = append(x.few, indexed{shared, position})
+		x.few = append(x.few, indexed{shared(name), position})
 		return
 	}
 	if x.rest == nil {
 		x.rest = map[string]int{}
 	}
-	x.rest[shared] = position
+	x.rest[shared(name)] = position
 }
+
+// shared views bytes as a string, for as long as they do not change.
+func shared(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

@@ -8,6 +8,8 @@ import (
 
 	jsoniter "github.com/json-iterator/go"
 	"github.com/tinylib/msgp/msgp"
+
+	"datadoglogs/plugin/internal/entry/packed"
 )
 
 // maxDepth is how many maps and arrays may nest, the entry itself included.
@@ -30,14 +32,14 @@ func newJSONWriter() jsonWriter {
 }
 
 // appendValue appends the value of one of the entry's own members.
-func (w *jsonWriter) appendValue(dst []byte, p packed) ([]byte, packed, error) {
+func (w *jsonWriter) appendValue(dst []byte, p packed.Value) ([]byte, packed.Value, error) {
 	w.stream.SetBuffer(dst)
 	rest, err := w.value(p, 1)
 	return w.stream.Buffer(), rest, err
 }
 
 // appendKey appends a key of any type as a JSON string.
-func (w *jsonWriter) appendKey(dst []byte, p packed) ([]byte, packed, error) {
+func (w *jsonWriter) appendKey(dst []byte, p packed.Value) ([]byte, packed.Value, error) {
 	w.stream.SetBuffer(dst)
 	rest, err := w.key(p, 1)
 	return w.stream.Buffer(), rest, err
@@ -51,8 +53,8 @@ func (w *jsonWriter) appendInt(dst []byte, n int64) []byte {
 
 // appendText appends a value as a tag or an attribute shows it: a string as it
 // is, null as nothing, and any other value as its JSON.
-func (w *jsonWriter) appendText(dst []byte, p packed) []byte {
-	if text, _, ok := p.bytes(); ok {
+func (w *jsonWriter) appendText(dst []byte, p packed.Value) []byte {
+	if text, _, ok := p.Bytes(); ok {
 		return append(dst, text...)
 	}
 	if len(p) == 0 || msgp.IsNil(p) {
@@ -72,10 +74,10 @@ func (w *jsonWriter) text(text []byte) {
 	w.stream.SetBuffer(appendQuoted(w.stream.Buffer(), text))
 }
 
-func (w *jsonWriter) value(p packed, depth int) (packed, error) {
-	switch kind := p.kind(); kind {
+func (w *jsonWriter) value(p packed.Value, depth int) (packed.Value, error) {
+	switch kind := p.Kind(); kind {
 	case msgp.StrType, msgp.BinType:
-		text, rest, ok := p.bytes()
+		text, rest, ok := p.Bytes()
 		if !ok {
 			return nil, msgp.ErrShortBytes
 		}
@@ -126,8 +128,8 @@ func (w *jsonWriter) float(n float64, kind msgp.Type) {
 	}
 }
 
-func (w *jsonWriter) extension(p packed) (packed, error) {
-	kind, payload, rest, err := p.extension()
+func (w *jsonWriter) extension(p packed.Value) (packed.Value, error) {
+	kind, payload, rest, err := p.Extension()
 	if err != nil {
 		return nil, err
 	}
@@ -140,13 +142,13 @@ func (w *jsonWriter) extension(p packed) (packed, error) {
 	return rest, nil
 }
 
-func (w *jsonWriter) cutOff(p packed) (packed, error) {
+func (w *jsonWriter) cutOff(p packed.Value) (packed.Value, error) {
 	w.cut = true
 	w.stream.WriteString(truncationMarker)
-	return p.skip()
+	return p.Skip()
 }
 
-func (w *jsonWriter) object(p packed, depth int) (packed, error) {
+func (w *jsonWriter) object(p packed.Value, depth int) (packed.Value, error) {
 	size, p, err := msgp.ReadMapHeaderBytes(p)
 	w.stream.WriteRaw("{")
 	for i := uint32(0); i < size && err == nil; i++ {
@@ -162,7 +164,7 @@ func (w *jsonWriter) object(p packed, depth int) (packed, error) {
 	return p, err
 }
 
-func (w *jsonWriter) array(p packed, depth int) (packed, error) {
+func (w *jsonWriter) array(p packed.Value, depth int) (packed.Value, error) {
 	size, p, err := msgp.ReadArrayHeaderBytes(p)
 	w.stream.WriteRaw("[")
 	for i := uint32(0); i < size && err == nil; i++ {
@@ -175,12 +177,12 @@ func (w *jsonWriter) array(p packed, depth int) (packed, error) {
 	return p, err
 }
 
-func (w *jsonWriter) key(p packed, depth int) (packed, error) {
-	if text, rest, ok := p.shortString(); ok {
+func (w *jsonWriter) key(p packed.Value, depth int) (packed.Value, error) {
+	if text, rest, ok := p.ShortString(); ok {
 		w.text(text)
 		return rest, nil
 	}
-	if w.inKey && p.isContainer() {
+	if w.inKey && p.IsContainer() {
 		// Each level of keys within keys would double the escapes.
 		return w.cutOff(p)
 	}

@@ -24,6 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
+	rec.Seconds = seconds
 	os.Exit(m.Run())
 }
 
@@ -67,7 +68,7 @@ func packedValues(keys *rapid.Generator[string], depth int) *rapid.Generator[[]b
 		rapid.Map(rapid.Int64(), func(n int64) []byte { return msgp.AppendInt64(nil, n) }),
 		rapid.Map(rapid.Uint64(), func(n uint64) []byte { return msgp.AppendUint64(nil, n) }),
 		rapid.Map(rapid.Uint64(), func(n uint64) []byte { return msgp.AppendFloat64(nil, math.Float64frombits(n)) }),
-		rapid.SampledFrom([][]byte{rec.JSON("null"), rec.JSON("true"), rec.JSON("false"), rec.Str("same")}),
+		rapid.SampledFrom([][]byte{rec.JSON("null"), rec.JSON("true"), rec.JSON("false"), rec.Str("same"), rec.Str(""), rec.Str("stderr")}),
 	}
 	if depth > 0 {
 		kinds = append(kinds, packedMaps(keys, depth-1),
@@ -137,7 +138,7 @@ func TestEntriesAgreeWithAnIndependentDecode(t *testing.T) {
 		keys := rapid.Map(rapid.StringN(0, 5, -1), func(key string) string { count++; return key + "#" + strconv.Itoa(count) })
 		body := packedMaps(keys, 2).Draw(t, "body")
 		chunk := rec.Event(body)
-		entries, err := readAll(NewEncoder(options()), chunk)
+		entries, err := readAll(encoderOf(options()), chunk)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -163,10 +164,14 @@ func everyOption(provider Provider) Options {
 func TestAnEntryDoesNotDependOnItsNeighbours(t *testing.T) {
 	keys := rapid.SampledFrom([]string{
 		"a", "b", "log", "message", "timestamp", "timestamp_original", "service", "ddtags", "kubernetes", "pod_name", "ecs_cluster",
+		"status", "level", "stream", "@timestamp", "container_name", "service.name",
 	})
 	values := packedValues(keys, 1)
 	rapid.Check(t, func(t *rapid.T) {
-		o := everyOption(Provider(rapid.IntRange(0, 2).Draw(t, "provider")))
+		o := everyOption(Provider(rapid.IntRange(0, 3).Draw(t, "provider")))
+		if rapid.Bool().Draw(t, "status and masks") {
+			o.Status, o.Masks = template("$level || $a"), patterns("a.", "^s")
+		}
 		var members [][]byte
 		var chunk []byte
 		var want []string
@@ -185,11 +190,11 @@ func TestAnEntryDoesNotDependOnItsNeighbours(t *testing.T) {
 			if rapid.IntRange(0, 9).Draw(t, "grouped") == 0 {
 				record = rec.InGroup(`{"resource":{"attributes":{"service.version":"`+rapid.SampledFrom([]string{"1", "2"}).Draw(t, "version")+`"}}}`, record)
 			}
-			alone, _ := readAll(NewEncoder(o), record)
+			alone, _ := readAll(encoderOf(o), record)
 			decodeEntry(t, []byte(alone[0]))
 			chunk, want = append(chunk, record...), append(want, alone...)
 		}
-		got, _ := readAll(NewEncoder(o), chunk)
+		got, _ := readAll(encoderOf(o), chunk)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatal(diff)
 		}
@@ -210,7 +215,7 @@ func TestShortenedEntriesFitAndKeepTheirBeginnings(t *testing.T) {
 		long := strings.Repeat(texts.Draw(t, "text"), rapid.IntRange(1, 200).Draw(t, "repeats"))
 		body := rec.Map(rec.Str("log"), rec.Str(long), rec.Str("small"), rec.Int(7),
 			rec.Str("nested"), rec.Array(rec.Str(long), packedMaps(texts, 2).Draw(t, "map")))
-		encoder := NewEncoder(options())
+		encoder := encoderOf(options())
 		entries, _ := readAll(encoder, rec.Event(body))
 		whole := decodeEntry(t, []byte(entries[0]))
 		short := checkShortened(t, encoder, []byte(entries[0]), rapid.IntRange(sender.MinEntryBytes, 4000).Draw(t, "limit"))
@@ -227,12 +232,15 @@ func FuzzChunk(f *testing.F) {
 	}
 	f.Add(rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}},"scope":{"name":"b"}}`, rec.OTLP(0)))
 	f.Add(rec.Events(`{"timestamp":1,"ddtags":["a",{"b":1}],"a":"x","b":{"c":"d"}}`, `"text"`))
-	encoders := []*Encoder{NewEncoder(everyOption(ProviderECS)), NewEncoder(everyOption(ProviderKubernetes))}
+	f.Add(podLog(`{"log":"{\"a\":\"secret\"}","a":"secret","stream":"stderr"}`, rules(`{"type":"mask_sequences","pattern":"sec"}`)))
+	agent := everyOption(ProviderAgent)
+	agent.Status, agent.Masks = template("$a || $b"), allMasks()
+	encoders := []*Encoder{encoderOf(everyOption(ProviderECS)), encoderOf(everyOption(ProviderKubernetes)), encoderOf(agent)}
 	f.Fuzz(func(t *testing.T, chunk []byte) {
-		encoder := encoders[len(chunk)%2]
+		encoder := encoders[len(chunk)%3]
 		counted := encoder.Chunk(chunk, "").Remaining()
 		entries, _ := readAll(encoder, chunk)
-		if counted != len(entries) {
+		if counted < len(entries) || counted > len(entries) && encoder.format.provider != ProviderAgent {
 			t.Fatalf("%d records were counted and %d read", counted, len(entries))
 		}
 		for _, entry := range entries {
@@ -243,7 +251,7 @@ func FuzzChunk(f *testing.F) {
 
 func FuzzShorten(f *testing.F) {
 	f.Add(rec.JSON(`["a\"\\\u001b☕",{"k":[1,"text"]}]`), "k", uint8(9), uint16(0))
-	encoder := NewEncoder(options())
+	encoder := encoderOf(options())
 	f.Fuzz(func(t *testing.T, value []byte, text string, repeats uint8, extra uint16) {
 		long := rec.Str(strings.Repeat(text, int(repeats)))
 		members := [][]byte{rec.Str("log"), long, long, rec.Array(long, rec.Map(long, long))}

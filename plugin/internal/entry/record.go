@@ -4,25 +4,36 @@ import (
 	"bytes"
 
 	"github.com/tinylib/msgp/msgp"
+
+	"datadoglogs/plugin/internal/entry/mask"
+	"datadoglogs/plugin/internal/entry/packed"
 )
 
-// maxFields is more distinct keys than fit into an entry.
-const maxFields = 1 << 17
+// maxFields is more distinct keys than fit into an entry. Past it, only Datadog's attributes get a slot.
+const maxFields, mostReserved = 1 << 17, 64
 
 // A field is one top-level member of a record.
 type field struct {
-	key      []byte // a copy of the packed key
-	value    packed // exactly the value; valid until the record is forgotten
-	member   []byte // `,"key":value` in JSON
-	valueAt  int    // where the value starts in member
-	reusable bool   // value's bytes stay put, so the next record can be compared with them
-	cut      bool
-	shadowed bool // a later field has the same name
+	sourceKey []byte       // a copy of the packed key, as it came
+	source    packed.Value // exactly the value, as it came; valid until the record is forgotten
+	value     packed.Value // the same, or a masked copy in buffer
+	buffer    []byte
+	maskedBy  *mask.Masker
+	member    []byte // `,"key":value` in JSON; only the key for metadata that is dropped
+	valueAt   int    // where the value starts in member
+
+	// These follow from the key and the value, and last as long as those do.
+	reusable   bool // source's bytes stay put, so the next record can be compared with them
+	cut        bool // its nesting is too deep
+	masked     bool
+	keyMasked  bool
+	isMetadata bool // it is dropped if it is a map
+	shadowed   bool // a later field has the same name
 
 	// Enrichment sets these.
 	watched bool // enrichment depends on the value
 	omitted bool
-	rename  []byte // `,"name":` to write instead of the key
+	rename  []byte // `,"name":` to write instead of the key; omitted wins
 }
 
 // name is the key as JSON spells it, without its quotes.
@@ -33,14 +44,18 @@ func (f *field) name() []byte { return keyOf(f.member[:f.valueAt]).name }
 // keys and many values, such as a pod's whole metadata, so a field whose bytes
 // have not changed keeps its JSON.
 type record struct {
-	json   *jsonWriter
+	json          *jsonWriter
+	masker        *mask.Masker // nil for fields that need none
+	dropsMetadata bool
+	isReserved    func(name []byte) bool
+
 	slots  []field
 	fields []field // the slots in use
 	names  index   // positions in fields
 
-	named      int // how many fields names was built from
-	touched    int // the slots used since forget
-	overflowed bool
+	named      int  // how many fields names was built from
+	touched    int  // the slots used since forget
+	overflowed bool // it has more than maxFields
 	reshaped   bool // the keys differ from those in names
 	stale      bool // a watched value has changed
 }
@@ -53,8 +68,8 @@ func (r *record) begin() {
 
 // addMembers adds each member of a map, and nothing for any other value.
 // Reusable tells that the map's bytes stay put until forget.
-func (r *record) addMembers(p packed, reusable bool) (packed, error) {
-	if p.kind() != msgp.MapType {
+func (r *record) addMembers(p packed.Value, reusable bool) (packed.Value, error) {
+	if p.Kind() != msgp.MapType {
 		return p, nil
 	}
 	size, p, err := msgp.ReadMapHeaderBytes(p)
@@ -64,57 +79,93 @@ func (r *record) addMembers(p packed, reusable bool) (packed, error) {
 	return p, err
 }
 
+// addAll adds keys and values in a row.
+func (r *record) addAll(p []byte, reusable bool) (err error) {
+	for len(p) > 0 && err == nil {
+		p, err = r.add(p, nil, reusable)
+	}
+	return err
+}
+
 // add adds one field and returns what follows its value. A nil value stands for
 // the one after the key.
-func (r *record) add(key, value packed, reusable bool) (rest packed, err error) {
+func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value, err error) {
 	position := len(r.fields)
-	if position == len(r.slots) {
-		if position == maxFields {
-			// The last slot takes each further field in turn.
-			position, r.overflowed = position-1, true
-		} else {
-			r.slots = append(r.slots, field{})
+	if position >= maxFields {
+		// The last slot takes each further field in turn.
+		if r.overflowed = true; position == maxFields+mostReserved || !r.isReserved(r.fields[position-1].name()) {
+			position--
 		}
+	}
+	if position == len(r.slots) {
+		r.slots = append(r.slots, field{})
 	}
 	r.fields = r.slots[:position+1]
 	f := &r.fields[position]
 
 	// No packed value is the start of another, so a prefix is a whole match.
-	if len(f.key) == 0 || !bytes.HasPrefix(key, f.key) {
+	if len(f.sourceKey) == 0 || !bytes.HasPrefix(key, f.sourceKey) || f.maskedBy != r.masker {
 		if err = r.setKey(f, key); err != nil {
 			return nil, err
 		}
 	}
 	if value == nil {
-		value = key[len(f.key):]
+		value = key[len(f.sourceKey):]
 	}
-	if f.reusable && bytes.HasPrefix(value, f.value) {
-		return value[len(f.value):], nil
+	if f.reusable && bytes.HasPrefix(value, f.source) {
+		return value[len(f.source):], nil
 	}
 
-	if text, after, ok := value.shortString(); ok {
+	if text, after, ok := value.ShortString(); ok && r.masker == nil {
 		f.member, rest, f.cut = appendQuoted(f.member[:f.valueAt], text), after, false
-	} else {
-		r.json.cut = false
-		if f.member, rest, err = r.json.appendValue(f.member[:f.valueAt], value); err != nil {
-			return nil, err
-		}
-		f.cut = r.json.cut
+		f.source = value[:len(value)-len(rest)]
+		f.value = f.source
+	} else if rest, err = r.setValue(f, value); err != nil {
+		return nil, err
 	}
-	f.value, f.reusable = value[:len(value)-len(rest)], reusable
+	f.reusable = reusable
 	r.stale = r.stale || f.watched
 	return rest, nil
 }
 
-func (r *record) setKey(f *field, key packed) error {
-	r.reshaped, f.reusable, f.key = true, false, f.key[:0]
-	member, rest, err := r.json.appendKey(append(f.member[:0], ','), key)
+func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err error) {
+	f.member, r.json.cut = f.member[:f.valueAt], false
+	dropped := f.isMetadata && value.Kind() == msgp.MapType
+	if r.masker == nil && !dropped {
+		f.member, rest, err = r.json.appendValue(f.member, value)
+	} else {
+		rest, err = value.Skip()
+	}
 	if err != nil {
+		return nil, err
+	}
+	f.source = value[:len(value)-len(rest)]
+	if f.value = f.source; r.masker != nil {
+		f.value, f.masked = mask.Value(r.masker, f.source, &f.buffer)
+		if f.masked = f.masked || f.keyMasked; !dropped {
+			f.member, _, err = r.json.appendValue(f.member, f.value)
+		}
+	}
+	f.cut = r.json.cut
+	return rest, err
+}
+
+func (r *record) setKey(f *field, key packed.Value) (err error) {
+	r.reshaped, f.reusable, f.sourceKey = true, false, f.sourceKey[:0]
+	f.maskedBy, f.masked, f.keyMasked = r.masker, false, false
+	if key = key.Alone(); key == nil {
+		return errNotMessagePack
+	}
+	shown := key
+	if r.masker != nil {
+		shown, f.keyMasked = mask.Value(r.masker, key, &f.buffer)
+	}
+	if f.member, _, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
 		return err
 	}
-	f.key = append(f.key, key[:len(key)-len(rest)]...)
-	member = append(member, ':')
-	f.member, f.valueAt = member, len(member)
+	f.sourceKey, f.member = append(f.sourceKey, key...), append(f.member, ':')
+	f.valueAt = len(f.member)
+	f.isMetadata = r.dropsMetadata && isMetadataMap(f.name())
 	return nil
 }
 
@@ -146,7 +197,7 @@ func (r *record) find(name []byte) *field {
 }
 
 // watch returns a field's value, for a caller whose result depends on it.
-func (r *record) watch(name []byte) packed {
+func (r *record) watch(name []byte) packed.Value {
 	f := r.find(name)
 	if f == nil {
 		return nil
@@ -155,19 +206,28 @@ func (r *record) watch(name []byte) packed {
 	return f.value
 }
 
+// peek is watch for a caller that looks again at each record.
+func (r *record) peek(name []byte) packed.Value {
+	if f := r.find(name); f != nil {
+		return f.value
+	}
+	return nil
+}
+
 // forget lets go of the bytes that fields point into.
 func (r *record) forget() {
 	for i := range max(r.touched, len(r.fields)) {
-		r.slots[i].value, r.slots[i].reusable = nil, false
+		f := &r.slots[i]
+		f.source, f.value, f.reusable = nil, nil, false
 	}
 	r.touched, r.fields, r.stale = 0, r.slots[:0], true
 }
 
 // footprint estimates the memory that the slots hold.
 func (r *record) footprint() (size int) {
-	const slotSize = 128
+	const slotSize = 200
 	for i := range r.slots {
-		size += slotSize + cap(r.slots[i].member)
+		size += slotSize + cap(r.slots[i].member) + cap(r.slots[i].buffer)
 	}
 	return size
 }

@@ -14,9 +14,6 @@ const (
 	shortestCut = 64
 )
 
-// A member is a top-level `"key":` and its value, in JSON.
-type member struct{ key, value []byte }
-
 // overhead is the member's size without its value, and with its comma.
 func (m member) overhead() int { return len(m.key) + 1 }
 
@@ -24,7 +21,7 @@ func (m member) overhead() int { return len(m.key) + 1 }
 // which is at least sender.MinEntryBytes. The longest values are cut to one
 // length, so small ones stay whole. Any goroutine may call it.
 func (e *Encoder) Shorten(entry []byte, limit int) []byte {
-	members := e.format.keepFitting(splitObject(entry), limit)
+	members := e.format.keepFitting(slices.Collect(membersOf(entry)), limit)
 	room, sizes := limit-1, make([]int, len(members))
 	for i, m := range members {
 		room -= m.overhead()
@@ -58,24 +55,21 @@ func (f *format) keepFitting(members []member, limit int) []member {
 			kept, room = append(kept, m), room-size
 		}
 	}
+	var first []member
 	for _, m := range members {
-		if f.isReserved(m) {
-			take(m, max(shortestCut, limit/16))
+		if f.isReserved(m.name()) {
+			first = append(first, m)
 		}
 	}
+	for _, m := range first {
+		take(m, max(shortestCut, limit/max(16, 2*len(first))))
+	}
 	for _, m := range members {
-		if !f.isReserved(m) {
+		if !f.isReserved(m.name()) {
 			take(m, shortestCut)
 		}
 	}
 	return append(kept, marker)
-}
-
-var reservedKeys = []key{messageKey, timestampKey, tagsKey, serviceKey, sourceKey, hostnameKey, statusKey}
-
-func (f *format) isReserved(m member) bool {
-	k := key{name: m.key[1 : len(m.key)-len(`":`)]}
-	return k.is(f.date) || slices.ContainsFunc(reservedKeys, k.is)
 }
 
 // cutLevel is the greatest length at which the values, cut to it, fit the room.
@@ -138,48 +132,4 @@ func appendCutString(dst, quoted []byte, size int) []byte {
 		}
 	}
 	return append(append(dst, quoted[:end]...), truncationMarker+`"`...)
-}
-
-// splitObject reads a JSON object as the encoder writes it: valid, with no spaces.
-func splitObject(object []byte) (members []member) {
-	for at := 1; at < len(object)-1; {
-		valueAt := stringEnd(object, at) + len(":")
-		end := valueEnd(object, valueAt)
-		members = append(members, member{object[at:valueAt], object[valueAt:end]})
-		at = end + 1
-	}
-	return members
-}
-
-func valueEnd(json []byte, at int) int {
-	for depth := 0; ; at++ {
-		switch json[at] {
-		case '"':
-			at = stringEnd(json, at) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth < 0 {
-				return at
-			}
-		case ',':
-			if depth == 0 {
-				return at
-			}
-		}
-	}
-}
-
-// stringEnd finds the position after the quote that closes the one at the start.
-func stringEnd(json []byte, at int) int {
-	for {
-		at += 1 + bytes.IndexByte(json[at+1:], '"')
-		if !isEscaped(json, at) {
-			return at + 1
-		}
-	}
-}
-
-func isEscaped(json []byte, at int) bool {
-	return (at-len(bytes.TrimRight(json[:at], `\`)))%2 == 1
 }

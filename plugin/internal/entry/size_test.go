@@ -14,7 +14,7 @@ import (
 
 func shortenedToLimit(t *testing.T, body []byte) map[string]any {
 	t.Helper()
-	encoder := NewEncoder(options(withService("web")))
+	encoder := encoderOf(options(withService("web")))
 	entries, err := readAll(encoder, rec.Event(body))
 	if err != nil || len(entries[0]) <= sender.MaxEntryBytes {
 		t.Fatalf("the record is not oversize, or fails: %v", err)
@@ -55,16 +55,28 @@ func manyKeys(count int) (members [][]byte) {
 	return members
 }
 
-func TestTooManyKeysKeepTheFirstAndTheMessage(t *testing.T) {
-	members := shortenedToLimit(t, rec.Map(append(manyKeys(200_000), rec.Str("log"), rec.Str("text"))...))
-	if members["message"] != "text" || members["key0"] == nil || members[truncationMarker] != true {
-		t.Errorf("message %v, first key %v, marker %v", members["message"], members["key0"], members[truncationMarker])
+func TestTooManyKeysKeepTheFirstAndDatadogsAttributes(t *testing.T) {
+	kept := []string{"level", "dd.trace_id", "dd.span_id", "host", "syslog.severity", "dd", "date"}
+	for _, keys := range []int{100_000, 200_000} {
+		body := append(manyKeys(keys), rec.Str("log"), rec.Str("text"))
+		for i, name := range kept {
+			body = append(body, rec.Str(name), rec.Str(name), rec.Str("between"+strconv.Itoa(i)), rec.Int(i))
+		}
+		members := shortenedToLimit(t, rec.Map(body...))
+		if members["message"] != "text" || members["key0"] == nil || members[truncationMarker] != true {
+			t.Errorf("%d keys: message %v, first key %v, marker %v", keys, members["message"], members["key0"], members[truncationMarker])
+		}
+		for _, name := range kept {
+			if members[name] != name {
+				t.Errorf("%d keys: %s is %v", keys, name, members[name])
+			}
+		}
 	}
 }
 
 // memoryFor is how much heap and stack it takes to read a chunk and fit its entries to the limit.
 func memoryFor(chunk []byte) int {
-	encoder := NewEncoder(everyOption(ProviderKubernetes))
+	encoder := encoderOf(everyOption(ProviderKubernetes))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	source := encoder.Chunk(chunk, "")
@@ -123,19 +135,28 @@ func TestMemoryGrowsInLineWithSize(t *testing.T) {
 // workloadSize is more records than a branch predictor can learn.
 const workloadSize = 20_000
 
-var workloads = map[string]struct {
+type workload struct {
 	options Options
 	chunk   []byte
-}{
-	"plain":      {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
-	"structured": {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
-	"accessors":  {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
-	"kubernetes": {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
-	"ecs":        {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
-	"otlp":       {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, workloadSize))},
-	"mixed": {options(withService("web"), withTags("env:prod,team:a")), rec.Sample(func(n int) []byte {
-		return []rec.Sample{rec.Plain, rec.Structured, rec.Kubernetes, rec.FireLens}[n%4](n)
-	}).Chunk(0, workloadSize)},
+}
+
+func workloads() map[string]workload {
+	return map[string]workload{
+		"agent":        {options(asAgent), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
+		"agent on ECS": {options(asAgent), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
+		"masks":        {options(func(o *Options) { o.Masks = allMasks() }), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+		"status":       {options(func(o *Options) { o.Status = template("$absent || $level") }), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"own time":     {options(), slices.Repeat(rec.Events(`{"timestamp":"2027-01-15T07:00:00.123Z"}`, `{"timestamp":1800000000.5}`), workloadSize/2)},
+		"plain":        {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+		"structured":   {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"accessors":    {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"kubernetes":   {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
+		"ecs":          {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
+		"otlp":         {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, workloadSize))},
+		"mixed": {options(withService("web"), withTags("env:prod,team:a")), rec.Sample(func(n int) []byte {
+			return []rec.Sample{rec.Plain, rec.Structured, rec.Kubernetes, rec.FireLens}[n%4](n)
+		}).Chunk(0, workloadSize)},
+	}
 }
 
 func drain(e *Encoder, chunk []byte) (entries int) {
@@ -147,8 +168,8 @@ func drain(e *Encoder, chunk []byte) (entries int) {
 }
 
 func TestRecordsAllocateNothing(t *testing.T) {
-	for name, workload := range workloads {
-		encoder, entries := NewEncoder(workload.options), 0
+	for name, workload := range workloads() {
+		encoder, entries := encoderOf(workload.options), 0
 		// The one allocation allowed is the Chunk.
 		if allocations := testing.AllocsPerRun(3, func() { entries = drain(encoder, workload.chunk) }); allocations > 1 || entries != workloadSize {
 			t.Errorf("%s: %v allocations for %d entries", name, allocations, entries)
@@ -157,9 +178,9 @@ func TestRecordsAllocateNothing(t *testing.T) {
 }
 
 func BenchmarkEncode(b *testing.B) {
-	for name, workload := range workloads {
+	for name, workload := range workloads() {
 		b.Run(name, func(b *testing.B) {
-			encoder, entries := NewEncoder(workload.options), 0
+			encoder, entries := encoderOf(workload.options), 0
 			for b.Loop() {
 				entries += drain(encoder, workload.chunk)
 			}

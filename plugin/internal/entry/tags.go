@@ -2,8 +2,13 @@ package entry
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/tinylib/msgp/msgp"
+
+	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/platform"
+	"datadoglogs/plugin/internal/entry/reserved"
 )
 
 // A tagSet builds the value of `ddtags`: distinct tags, in the order of adding.
@@ -11,11 +16,14 @@ type tagSet struct {
 	json    *jsonWriter
 	text    []byte
 	seen    index
+	singles [len(reserved.SingleTags)]bool
+	offered int // tags so far, the repeated ones too
 	scratch []byte
 }
 
 func (t *tagSet) reset() {
 	t.text = t.text[:0]
+	clear(t.singles[:])
 	t.seen.reset()
 }
 
@@ -27,7 +35,8 @@ func (t *tagSet) addList(list []byte) {
 		if tag = bytes.TrimSpace(tag); len(tag) == 0 {
 			continue
 		}
-		if _, found := t.seen.get(tag); found {
+		t.offered++
+		if _, found := t.seen.get(tag); found || t.isSecondOfItsName(tag) {
 			continue
 		}
 		if len(t.text) > 0 {
@@ -38,43 +47,39 @@ func (t *tagSet) addList(list []byte) {
 	}
 }
 
-// addPair adds name:value as one tag, unless the value is empty.
-func (t *tagSet) addPair(name string, value []byte) {
-	if len(value) > 0 {
-		t.scratch = append(append(append(t.scratch[:0], name...), ':'), value...)
-		maskCommas(t.scratch)
-		t.addList(t.scratch)
+// isSecondOfItsName keeps an entry to one env, one service and one version.
+func (t *tagSet) isSecondOfItsName(tag []byte) (second bool) {
+	for i, name := range &reserved.SingleTags {
+		if len(tag) > len(name)+1 && tag[len(name)] == ':' && strings.EqualFold(shared(tag[:len(name)]), name) {
+			second, t.singles[i] = t.singles[i], true
+		}
 	}
+	return second
 }
 
-// addValue adds the tags that a record's value holds: a list in a string, an
-// array of such lists, or a map of names and values.
-func (t *tagSet) addValue(value packed) {
-	switch value.kind() {
+// addValue adds the tags that a record's value holds: a list or a JSON object in
+// a string, an array of lists, or a map of names and values.
+func (t *tagSet) addValue(value packed.Value) {
+	switch value.Kind() {
 	case msgp.ArrayType:
-		for _, element := range value.elements() {
+		for _, element := range value.Elements() {
 			t.scratch = t.json.appendText(t.scratch[:0], element)
 			t.addList(t.scratch)
 		}
 	case msgp.MapType:
-		for name, member := range value.members() {
+		for name, member := range value.Members() {
 			t.scratch = append(t.json.appendText(t.scratch[:0], name), ':')
 			nameSize := len(t.scratch)
 			if t.scratch = t.json.appendText(t.scratch, member); len(t.scratch) > nameSize {
-				maskCommas(t.scratch)
+				platform.MaskCommas(t.scratch)
 				t.addList(t.scratch)
 			}
 		}
 	default:
-		t.scratch = t.json.appendText(t.scratch[:0], value)
+		t.scratch = t.scratch[:0]
+		if asObject(value.Text()) == nil || (*platform.Tags)(&t.scratch).AddJSON(value.Text()) != nil {
+			t.scratch = t.json.appendText(t.scratch[:0], value)
+		}
 		t.addList(t.scratch)
-	}
-}
-
-// maskCommas keeps one value from becoming several tags.
-func maskCommas(value []byte) {
-	for i := bytes.IndexByte(value, ','); i >= 0; i = bytes.IndexByte(value, ',') {
-		value[i] = '_'
-		value = value[i+1:]
 	}
 }

@@ -25,6 +25,22 @@ func (in *Instance) RetryFor(timeout time.Duration) {
 	}
 }
 
+// workersDue are the starts of workers that wait for all instances to have started.
+var workersDue []func()
+
+// StartWorkers is for flushes that block. The host would start a Go output's workers
+// twice (flb_plugin_proxy.c and flb_output.c, 3.2.3 to 5.1.1) and stop them once, and
+// after a reload the others crash it. So it is told of them only when it has done that.
+// It may be called during the start only.
+func (in *Instance) StartWorkers(count int) {
+	if count > 0 && exports("flb_output_enable_multi_threading") && in.set("workers", "0") {
+		workersDue = append(workersDue, func() {
+			in.set("workers", strconv.Itoa(count))
+			C.flb_output_enable_multi_threading(in.native, in.config)
+		})
+	}
+}
+
 //export datadogLogsFlushBlocking
 func datadogLogsFlushBlocking(c *C.struct_output, flush *C.struct_flush) C.int {
 	in := instanceOf(c)

@@ -162,6 +162,10 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 //export datadogLogsRun
 func datadogLogsRun() {
 	ran = true
+	for _, start := range workersDue {
+		start()
+	}
+	workersDue = nil
 	surviveAlone(plugin.Run)
 }
 

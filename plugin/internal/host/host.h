@@ -103,6 +103,7 @@ WEAK const char *flb_output_name(void *instance);
 WEAK int flb_output_set_property(void *instance, const char *key, const char *value);
 WEAK const char *flb_output_get_property(const char *key, void *instance);
 WEAK void *flb_output_new(void *config, const char *name, void *data, int public_only);
+WEAK int flb_output_enable_multi_threading(void *instance, void *config);
 WEAK int flb_output_instance_destroy(void *instance);
 WEAK struct mk_list *flb_config_map_create(void *config, struct config_map *map);
 WEAK void flb_config_map_destroy(struct mk_list *map);

@@ -32,6 +32,9 @@ var featureGroups = []struct {
 		{"defaults", ours},
 		{"accessors", ours.with("dd_service $kubernetes['labels']['app']\ndd_hostname $kubernetes['host']\ndd_tags stream:$stream,source:$TAG[1]")},
 		{"provider kubernetes", ours.with("provider kubernetes")},
+		{"provider agent", ours.with("provider agent")},
+		{"alternatives", ours.with("dd_service $service || $kubernetes['labels']['name'] || $kubernetes['container_name']\ndd_status $level || info")},
+		{"the three masks", ours.with("mask card email token")},
 		{"zstd", ours.with("compress zstd")},
 		{"no compression", ours.with("compress none")},
 		{"ten instances", output{name: ours.name, instances: 10}},
@@ -42,6 +45,9 @@ var featureGroups = []struct {
 	{sample: func(n int) []byte {
 		return []records.Sample{records.Plain, records.Structured, records.FireLens}[n%3](n)
 	}, features: []feature{{"other keys in each record", ours}}},
+	{sample: func(n int) []byte {
+		return records.Array(records.Int(n), records.Map(records.Str("n"), records.Int(n), records.Str("log"), records.Str(records.Text(n))))
+	}, features: []feature{{"re-dating", ours}}},
 	{sample: oversize, features: []feature{{"truncation", ours}}},
 }
 

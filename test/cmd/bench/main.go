@@ -28,7 +28,7 @@ var experiments = []struct {
 	name string
 	run  func(*bench) error
 }{
-	{"cpu", (*bench).cpu}, {"drain", (*bench).drain}, {"memory", (*bench).memory},
+	{"cpu", (*bench).cpu}, {"drain", (*bench).drain}, {"links", (*bench).links}, {"outage", (*bench).outage}, {"memory", (*bench).memory},
 	{"flush", (*bench).flushTimes}, {"features", (*bench).features}, {"quiet", (*bench).quiet}, {"logs", (*bench).otherLogs},
 }
 
@@ -39,7 +39,7 @@ func main() {
 	flag.StringVar(&b.logs, "logs", "", "pattern of log files, a record a line, for the logs experiment")
 	flag.StringVar(&b.filter, "rows", "", "measure only the CPU rows whose name holds this text")
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each measurement")
-	only := flag.String("only", "", "some of cpu,drain,memory,flush,features,quiet,logs")
+	only := flag.String("only", "", "some of cpu,drain,links,outage,memory,flush,features,quiet,logs")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.runAll(*only); err != nil {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +20,8 @@ const roundTrip = 230 * time.Millisecond
 type output struct {
 	name      string
 	lines     string
-	instances int // each with a share of the tags; 0 for one
+	instances int  // each with a share of the tags; 0 for one
+	onDisk    bool // with filesystem storage
 }
 
 var (
@@ -63,9 +66,11 @@ type message struct {
 // A run is one Fluent Bit with one of the outputs, and an intake.
 type run struct {
 	*fluentbit.Process
+	setup     fluentbit.Setup
 	server    *intake.Server
 	forwarder *fluentbit.Forwarder
 	sent      int
+	mayRepeat bool // records may arrive twice
 }
 
 // measure gives a fresh run to observe, and then checks what arrived.
@@ -78,13 +83,16 @@ func (b *bench) measure(o output, flush float64, firstSections string, observe f
 	}
 	defer server.Close()
 	r := &run{server: server}
-	r.Process, err = fluentbit.Start(fluentbit.Setup{
-		Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstSections + o.sections(server),
-	})
-	if err != nil {
+	r.setup = fluentbit.Setup{Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstSections + o.sections(server)}
+	if o.onDisk {
+		r.setup.Service += "\nstorage.path ${DIR}/storage\nstorage.backlog.mem_limit 1G\nstorage.max_chunks_up 512"
+		r.setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem"
+		defer os.RemoveAll(filepath.Join(b.dir, "storage"))
+	}
+	if r.Process, err = fluentbit.Start(r.setup); err != nil {
 		return err
 	}
-	defer r.Kill()
+	defer func() { r.Kill() }()
 	if r.forwarder, err = r.Connect(); err == nil {
 		defer r.forwarder.Close()
 		err = errors.Join(r.awaitDelivery(), observe(r))
@@ -96,6 +104,9 @@ func (b *bench) measure(o output, flush float64, firstSections string, observe f
 		return nil
 	}
 	tally, err := server.Tally(r.sent)
+	if r.mayRepeat {
+		tally.Twice = nil
+	}
 	return errors.Join(err, tally.Err())
 }
 
@@ -127,7 +138,12 @@ func (r *run) awaitDelivery() error {
 		// Each scrape takes a little CPU from the process.
 		time.Sleep(100 * time.Millisecond)
 		metrics := r.Metrics()
-		return len(metrics) > 0 && int(metrics.Sum("fluentbit_output_proc_records_total", "measured")) >= r.sent
+		// Fluent Bit takes a spooled record for processed.
+		delivered, found := metrics.Lookup("fluentbit_datadog_logs_entries_accepted_total")
+		if !found {
+			delivered, found = metrics.Lookup("fluentbit_output_proc_records_total", "measured")
+		}
+		return found && int(delivered) >= r.sent
 	})
 }
 

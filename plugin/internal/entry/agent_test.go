@@ -1,0 +1,179 @@
+package entry
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	rec "datadoglogs/test/records"
+)
+
+func asAgent(o *Options) { o.Provider, o.DeleteExtracted = ProviderAgent, true }
+
+const podTags = `kube_namespace:shop,pod_name:cart-1,kube_container_name:app,image_name:repo/cart,short_image:cart,image_tag:2`
+
+// podLog adds the kubernetes filter's map, with more members, to a body.
+func podLog(body, more string) []byte {
+	pod := `"kubernetes":{"pod_name":"cart-1","namespace_name":"shop","container_name":"app","container_image":"repo/cart:2"` + more + `}}`
+	return rec.Events(strings.Replace(body[:len(body)-1]+","+pod, "{,", "{", 1))
+}
+
+// annotated takes names after ad.datadoghq.com/, and values.
+func annotated(pairs ...string) string {
+	annotations := map[string]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		annotations["ad.datadoghq.com/"+pair[0]] = pair[1]
+	}
+	text, _ := json.Marshal(annotations)
+	return `,"annotations":` + string(text)
+}
+
+func rules(list string) string { return annotated("app.logs", `[{"log_processing_rules":[`+list+`]}]`) }
+
+func TestAgentNamesAndTags(t *testing.T) {
+	const labels = `,"labels":{"tags.datadoghq.com/service":"pod","tags.datadoghq.com/app.service":"own","tags.datadoghq.com/env":"prod",` +
+		`"tags.datadoghq.com/other.env":"no","tags.datadoghq.com/version":"7","app.kubernetes.io/part-of":"store"}`
+	configured := options(asAgent, withService("section"), withTags("env:dev,team:a"), func(o *Options) { o.Source = template("go") })
+	expect(t, options(asAgent), podLog(`{"log":"a"}`, ""), stamp+`,"ddsource":"cart","service":"cart","ddtags":"`+podTags+`","message":"a"}`)
+	expectMembers(t, configured, podLog(`{}`, ""), map[string]string{"service": "section", "ddsource": "go", "ddtags": podTags + ",env:dev,team:a"})
+	expectMembers(t, configured, podLog(`{}`, labels), map[string]string{
+		"service": "own", "ddtags": "env:prod,service:own,version:7," + podTags + ",kube_app_part_of:store,team:a",
+	})
+	expectMembers(t, configured, podLog(`{"ddtags":"version:8"}`, labels+annotated(
+		"app.logs", `[{"type":"file","source":"no"},{"source":"nginx","service":"front","tags":["a:1"]}]`, "app.tags", `{"b":["2","3"]}`, "tags", `{"c":"4"}`, "other.tags", `{"d":"5"}`,
+	)), map[string]string{"service": "front", "ddsource": "nginx", "ddtags": "version:8,service:front,a:1,env:prod,b:2,b:3,c:4," + podTags + ",kube_app_part_of:store,team:a"})
+	expectMembers(t, options(withProvider(ProviderAgent)), podLog(`{}`, ""), map[string]string{
+		"kubernetes": "map[container_image:repo/cart:2 container_name:app namespace_name:shop pod_name:cart-1]",
+	})
+	expect(t, options(asAgent), rec.Events(`{"log":"a","stream":"stderr"}`), stamp+`,"message":"a","stream":"stderr"}`)
+}
+
+func TestAgentImagesAndWorkloads(t *testing.T) {
+	const digest = "@sha256:0123"
+	for members, want := range map[string]string{
+		`"container_image":"nginx"`:                                          "image_name:nginx,short_image:nginx,image_tag:latest",
+		`"container_image":"host:5000/a/b"`:                                  "image_name:host:5000/a/b,short_image:b,image_tag:latest",
+		`"container_image":"host:5000/b:1` + digest + `"`:                    "image_name:host:5000/b,short_image:b,image_tag:1",
+		`"container_image":"sha256:01","container_hash":"a/b` + digest + `"`: "image_name:a/b,short_image:b,image_tag:latest",
+		`"container_image":"sha256:01"`:                                      "",
+
+		`"ownerReferences":[{"kind":"ReplicaSet","name":"a-b-7d9f8"}]`:             "kube_deployment:a-b,kube_replica_set:a-b-7d9f8",
+		`"ownerReferences":[{"kind":"ReplicaSet","name":"a-blue"}]`:                "kube_replica_set:a-blue",
+		`"ownerReferences":[{"kind":"Job","name":"a-29000000"}]`:                   "kube_cronjob:a,kube_job:a-29000000",
+		`"ownerReferences":[{"kind":"Job","name":"a-v2"}]`:                         "kube_job:a-v2",
+		`"ownerReferences":[{"kind":"Node","name":"n"}],"labels":{"job-name":"a"}`: "",
+
+		`"pod_name":"a-7d9f8-x2k4p","labels":{"pod-template-hash":"7d9f8"}`:                             "pod_name:a-7d9f8-x2k4p,kube_deployment:a,kube_replica_set:a-7d9f8",
+		`"pod_name":"a-7d9fx2k4p","labels":{"pod-template-hash":"7d9f8"}`:                               "pod_name:a-7d9fx2k4p",
+		`"pod_name":"a-7d9f8-x2k4p"`:                                                                    "pod_name:a-7d9f8-x2k4p",
+		`"pod_name":"db-0","labels":{"statefulset.kubernetes.io/pod-name":"db-0"}`:                      "pod_name:db-0,kube_stateful_set:db",
+		`"pod_name":"fb-x2k4p","labels":{"controller-revision-hash":"1","pod-template-generation":"1"}`: "pod_name:fb-x2k4p,kube_daemon_set:fb",
+	} {
+		expectMembers(t, options(asAgent), rec.Events(`{"kubernetes":{`+members+`}}`), map[string]string{"ddtags": want})
+	}
+}
+
+func TestAGuessNeverHidesWhatTheApplicationSays(t *testing.T) {
+	for body, want := range map[string][2]string{
+		`"log":"panic"`:                                           {"error", "cart"},
+		`"log":"x","stream":"stdout"`:                             {"", "cart"},
+		`"level":"info","service":"own"`:                          {"", "own"},
+		`"severity":30,"syslog.appname":"own"`:                    {"", ""},
+		`"status":"","service":""`:                                {"error", "cart"},
+		`"log":" {\"level\": \"info\", \"service\": \"a\"}\n"`:    {"", ""},
+		`"log":"{\"a\":{\"level\":1},\"b\":\"\\\"service\\\"\"}"`: {"error", "cart"},
+		`"log":"{\"level\":null,\"service\":{}}"`:                 {"error", "cart"},
+		`"log":"{\"level\":\"info\",\"service\":\"cut"`:           {"error", "cart"},
+	} {
+		expectMembers(t, options(asAgent), podLog(`{"stream":"stderr",`+body+`}`, ""), map[string]string{"status": want[0], "service": want[1]})
+	}
+}
+
+func TestAgentOnECS(t *testing.T) {
+	const arn = "arn:aws-cn:ecs:cn-north-1:111122223333:task/shop/abc"
+	expect(t, options(asAgent), rec.Events(`{"source":"stderr","container_id":"id","container_name":"/ecs-web-7-front-end-e8a1","ecs_cluster":"shop",`+
+		`"ecs_task_arn":"`+arn+`","ecs_task_definition":"web:7"}`),
+		stamp+`,"ddsource":"front-end","service":"front-end","ddtags":"container_id:id,container_name:ecs-web-7-front-end-e8a1,ecs_container_name:front-end,`+
+			`ecs_cluster_name:shop,task_family:web,task_version:7,task_arn:`+arn+`,region:cn-north-1,aws_account:111122223333","status":"error","source":"stderr"}`)
+}
+
+func TestExclusion(t *testing.T) {
+	for more, excluded := range map[string]bool{
+		annotated("exclude", "true"): true, annotated("logs_exclude", "True"): true, annotated("app.exclude", "1"): true,
+		annotated("app.logs_exclude", "true"): true, annotated("other.exclude", "true"): false, annotated("metrics_exclude", "true"): false,
+		annotated("logs_exclude", "false"):                             false,
+		rules(`{"type":"exclude_at_match","pattern":"^GET /health$"}`): true, rules(`{"type":"exclude_at_match","pattern":"POST"}`): false,
+		rules(`{"type":"include_at_match","pattern":"health"}`): false, rules(`{"type":"include_at_match","pattern":"cart"}`): true,
+		rules(`{"type":"mask_sequences","pattern":"GET","replace_placeholder":"x"},{"type":"exclude_at_match","pattern":"GET"}`): false,
+	} {
+		n := &notes{}
+		entries, _ := readAll(NewEncoder(options(asAgent), n), slices.Concat(podLog(`{"log":"GET /health\n"}`, more), podLog(`{}`, "")))
+		if (len(entries) == 1) != excluded || n.Excluded != 2-len(entries) || n.faults != nil {
+			t.Errorf("%s: %d entries, %+v", more, len(entries), n)
+		}
+	}
+}
+
+func TestPodsMasksHoldWhetherOrNotTheLineWasMerged(t *testing.T) {
+	const line = `"log":"{\"user\":\"a\", \"password\": \"hunter2\"}"`
+	const merged = `"user":"a","password":"hunter2"`
+	for _, pattern := range []string{`hunter\\d`, `\"password\": \"[^\"]*\"`, `\"password\":\\s*\"[^\"]*\"`} {
+		more := rules(`{"type":"mask_sequences","pattern":"(` + pattern + `)","replace_placeholder":"gone"}`)
+		for _, body := range []string{line, line + "," + merged, line + `,"data":{` + merged + `}`, merged} {
+			n := &notes{}
+			chunk := slices.Concat(podLog(`{`+body+`,"stream":"stdout"}`, more), podLog(`{"log":"hunter2"}`, ""))
+			entries, _ := readAll(NewEncoder(options(asAgent, withTags("p:$password")), n), slices.Repeat(chunk, 2))
+			if len(entries) != 4 || entries[0] != entries[2] || strings.Contains(entries[0], "hunter2") || !strings.Contains(entries[1], "hunter2") || n.Masked != 2 {
+				t.Fatalf("%s on %s: %q, %+v", pattern, body, entries, n)
+			}
+			if members := decodeEntry(t, []byte(entries[0])); members["stream"] != "stdout" || members["service"] != "cart" || !strings.Contains(entries[0], "user") {
+				t.Errorf("something is lost: %s", entries[0])
+			}
+		}
+	}
+	expectMembers(t, options(asAgent), podLog(`{"log":"id=12 id=34","added":"id=56"}`, rules(`{"type":"mask_sequences","pattern":"(id)=\\d+","replace_placeholder":"$1=x"}`)),
+		map[string]string{"message": "id=x id=x", "added": "id=x"})
+}
+
+func TestBadAnnotationIsReportedOnceAndCostsOnlyItself(t *testing.T) {
+	const good = `,{"type":"mask_sequences","pattern":"secret","replace_placeholder":"x"}`
+	for more, problem := range map[string]string{
+		annotated("app.logs", `{"source":`):                               "not JSON",
+		annotated("tags", `["a:b"]`):                                      "not JSON",
+		annotated("logs_exclude", "yes"):                                  "neither true nor false",
+		annotated("tags", `{"a":"`+strings.Repeat("x", 200_000)+`"}`):     "longer than 16384",
+		annotated("tags", `{"a":"`+strings.Repeat("x", 5000)+`"}`):        "longer than 4096",
+		rules(`{"type":"multi_line","pattern":"\\d"}` + good):             "Fluent Bit's multiline filter",
+		rules(`{"type":"exclude_at_match","pattern":"(?<=a)b"}` + good):   "no pattern in Go's syntax",
+		rules(`{"type":"exclude_at_match","pattern":".{0,999}q"}` + good): "past the limits",
+		rules(`{"type":"mask_sequences","pattern":"q*"}` + good):          "between all characters",
+	} {
+		n := &notes{}
+		encoder := NewEncoder(options(asAgent), n)
+		for range 3 {
+			entries, _ := readAll(encoder, podLog(`{"log":"secret"}`, more))
+			if members := decodeEntry(t, []byte(entries[0])); members["ddtags"] != podTags || (members["message"] == "x") != strings.Contains(more, "secret") {
+				t.Fatalf("%.100s: %.300s", more, entries[0])
+			}
+		}
+		if len(n.faults) != 1 || !strings.Contains(n.faults[0].Problem, problem) || n.faults[0].Pod != "cart-1" {
+			t.Errorf("%.100s: %+v", more, n.faults)
+		}
+	}
+}
+
+func TestContainersAreWorkedOutOnceInABoundedCache(t *testing.T) {
+	n := &notes{}
+	encoder, steady := NewEncoder(options(asAgent), n), podLog(`{}`, annotated("exclude", "perhaps"))
+	for i := range 30_000 {
+		drain(encoder, podLog(`{}`, fmt.Sprintf(`,"docker_id":"%d"`, i)))
+		if i%500 == 0 {
+			drain(encoder, steady)
+		}
+	}
+	if held := len(encoder.containers.newer) + len(encoder.containers.older); held > 12_000 || len(n.faults) != 1 {
+		t.Errorf("%d containers are held, and the steady one was worked out %d times", held, len(n.faults))
+	}
+}

@@ -1,0 +1,131 @@
+package entry
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"datadoglogs/plugin/internal/entry/reserved"
+	"datadoglogs/sender"
+	"datadoglogs/test/intake"
+	rec "datadoglogs/test/records"
+)
+
+func keepingLate(o *Options) { o.KeepLate = true }
+
+func withDateKey(key string) func(*Options) { return func(o *Options) { o.DateKey = key } }
+
+var (
+	goodTimes = []string{
+		`1799999999000`, `1799999999000.5`, `"2027-01-15T07:00:00Z"`, `"2027-01-15T09:00:00.123456789+02:00"`, `"2027-01-15T02:00:00.123-0500"`,
+		`"2027-01-15T07:00:00,5+01"`, `"2027-01-15T07:00:00"`, `"Jan 15 07:00:00"`, `"2027-01-14T15:01:00Z"`, `"2027-01-15T09:40:00Z"`,
+	}
+	unreadableTimes = []string{
+		`1799999999`, `1799999999.25`, `1799999999000000`, `1799999999000000000`, `0`, `-1`, `"1799999999"`, `"1799999999000"`, `""`, `false`, `{}`, `[1]`,
+		`"15/Jan/2027:07:47:29 +0000"`, `"2027-01-15 07:00:00"`, `"2027-01-15"`, `"2027-01-15T7:00:00Z"`, `"2027-13-15T07:00:00Z"`, `"2027-01-15T07:00:00 UTC"`,
+	}
+	lateTimes = []string{`1799900000000`, `"2027-01-14T14:59:00Z"`, `"2027-01-15T09:50:00Z"`, `"Dec 31 23:59:59"`, `"0001-01-01T00:00:00Z"`}
+)
+
+func TestOwnTimeStaysOnlyIfDatadogAcceptsIt(t *testing.T) {
+	for _, value := range goodTimes {
+		expect(t, options(), rec.Events(`{"timestamp":`+value+`}`), `{"timestamp":`+value+`}`)
+	}
+	for _, value := range slices.Concat(unreadableTimes, lateTimes) {
+		for _, name := range []string{"timestamp", "@timestamp"} {
+			n := expect(t, options(), rec.Events(`{"`+name+`":`+value+`}`), stamp+`,"`+name+`_original":`+value+`}`)
+			if (n.Redated == 1) != slices.Contains(lateTimes, value) {
+				t.Errorf("%s: %+v", value, n.Tally)
+			}
+		}
+	}
+	for _, value := range lateTimes[:4] {
+		expect(t, options(keepingLate), rec.Events(`{"timestamp":`+value+`}`), `{"timestamp":`+value+`}`)
+	}
+}
+
+func TestOnlyTheTimeThatWouldDecideIsMoved(t *testing.T) {
+	expect(t, options(), rec.Events(`{"date":"1990-01-01"}`, `{"timestamp":null}`, `{"timestamp":5,"timestamp_original":"kept"}`),
+		stamp+`,"date":"1990-01-01"}`, stamp+`}`, stamp+`,"timestamp_original_original":5,"timestamp_original":"kept"}`)
+	expect(t, options(withDateKey("date")), rec.Events(`{"eventTime":1799999999}`, `{"timestamp":1799999999000,"eventTime":5}`),
+		`{"date":1800000000000,"eventTime_original":1799999999}`, `{"date":1800000000000,"timestamp":1799999999000,"eventTime":5}`)
+	expect(t, options(withDateKey("at")), rec.Events(`{"syslog":{"timestamp":5}}`, `{"syslog":{"timestamp":"Jan 15 07:00:00"}}`),
+		`{"at":1800000000000,"timestamp":1800000000000,"syslog":{"timestamp":5}}`,
+		`{"at":1800000000000,"timestamp":1799996400000,"syslog":{"timestamp":"Jan 15 07:00:00"}}`)
+}
+
+func TestLateEventGetsThePresentTime(t *testing.T) {
+	chunk := slices.Concat(rec.Array(rec.Int(1000), rec.Map()), rec.Array(rec.Int(seconds+7200), rec.JSON(`{"timestamp":"soon"}`)))
+	n := expect(t, options(), chunk, `{"timestamp_original":1000000,"timestamp":1800000000000}`,
+		`{"timestamp_original_original":1800007200000,"timestamp":1800000000000,"timestamp_original":"soon"}`)
+	kept := expect(t, options(keepingLate), chunk, `{"timestamp":1000000}`, `{"timestamp":1800007200000,"timestamp_original":"soon"}`)
+	if n.Redated != 2 || kept.Redated != 0 {
+		t.Errorf("%+v, and with late_logs keep %+v", n.Tally, kept.Tally)
+	}
+}
+
+// For any record and date key, Datadog keeps the entry, after any wait too, and no value is lost.
+func TestDatadogKeepsEveryEntry(t *testing.T) {
+	names := rapid.SampledFrom(append(slices.Clone(reserved.Names[reserved.Time]), "at", "syslog", "timestamp_original", "date_original"))
+	values := rapid.OneOf(rapid.SampledFrom(goodTimes), rapid.SampledFrom(lateTimes), rapid.SampledFrom(unreadableTimes))
+	rapid.Check(t, func(t *rapid.T) {
+		now := time.Unix(seconds, 0)
+		encoder := encoderOf(options(withDateKey(names.Filter(func(name string) bool { return name != "syslog" }).Draw(t, "json_date_key")),
+			func(o *Options) { o.Now = func() time.Time { return now } }))
+		for range 20 {
+			now = time.Unix(seconds, 0)
+			record, body := rapid.MapOfN(names, values, 0, 5).Draw(t, "record"), map[string]json.RawMessage{}
+			for name, value := range record {
+				if name == "syslog" {
+					value = `{"timestamp":` + value + `}`
+				}
+				body[name] = json.RawMessage(value)
+			}
+			text, _ := json.Marshal(body)
+			age := rapid.SampledFrom([]int{0, 16 * 3600, 20 * 3600, -3 * 3600, seconds}).Draw(t, "age")
+			entries, _ := readAll(encoder, rec.Array(rec.Int(seconds-age), rec.JSON(string(text))))
+
+			// The sender leaves a batch alone for 30 minutes, and a request may take some more.
+			check := func(entry []byte) {
+				members := decodeEntry(t, entry)
+				for _, wait := range []time.Duration{0, 45 * time.Minute} {
+					if _, kept := intake.TimeOf(entry, now.Add(wait)); !kept {
+						t.Fatalf("%s is discarded at %s", entry, now.Add(wait))
+					}
+				}
+				for name, want := range decodeEntry(t, text) {
+					for fmt.Sprint(members[name]) != fmt.Sprint(want) {
+						if name += "_original"; len(name) > 100 {
+							t.Fatalf("a value of %s is lost in %s", text, entry)
+						}
+					}
+				}
+			}
+			check([]byte(entries[0]))
+			now = now.Add(rapid.SampledFrom([]time.Duration{time.Hour, 30 * time.Hour, -5 * time.Hour}).Draw(t, "wait"))
+			array, _ := encoder.Redate([]byte("[" + entries[0] + "]"))
+			check(array[1 : len(array)-1])
+		}
+	})
+}
+
+func TestRedateChangesOnlyWhatIsLate(t *testing.T) {
+	const fresh, late = stamp + `,"a":"},{"}`, `{"n":1,"timestamp":1799900000000}`
+	const redated = stamp + `,"n":1,"timestamp_original":1799900000000}`
+	array, count := encoderOf(options()).Redate([]byte("[" + late + "," + fresh + "," + late + "," + fresh + "]"))
+	if string(array) != "["+redated+","+fresh+","+redated+","+fresh+"]" || count != 2 {
+		t.Errorf("%d in %s", count, array)
+	}
+	if _, count := encoderOf(options(keepingLate)).Redate([]byte("[" + late + "]")); count > 0 {
+		t.Error("late_logs keep is ignored")
+	}
+	full := late[:len(late)-1] + `,"message":"` + strings.Repeat("x", sender.MaxEntryBytes-len(late)-len(`,"message":""`)) + `"}`
+	if array, _ = encoderOf(options()).Redate([]byte("[" + full + "]")); len(array) > sender.MaxEntryBytes+2 {
+		t.Errorf("the entry has grown to %d bytes", len(array)-2)
+	}
+}

@@ -1,0 +1,155 @@
+package mask
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+)
+
+// A Pattern is a regular expression that is run only where it could match.
+// Any goroutine may use it.
+type Pattern struct {
+	*regexp.Regexp
+	outline
+}
+
+// Compile takes Go's syntax.
+func Compile(expression string) (*Pattern, error) {
+	tree, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := regexp.Compile(expression)
+	return &Pattern{Regexp: compiled, outline: outlineOf(tree)}, err
+}
+
+// Size estimates the instructions of an expression without compiling it. The
+// memory that it takes, and the time for each byte, grow with that.
+func Size(expression string) (int, error) {
+	tree, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return 0, err
+	}
+	return sizeOf(tree), nil
+}
+
+func sizeOf(tree *syntax.Regexp) int {
+	size := 1
+	if tree.Op == syntax.OpLiteral {
+		size = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		size += sizeOf(sub)
+	}
+	if tree.Op == syntax.OpRepeat {
+		size *= max(tree.Min, tree.Max, 1)
+	}
+	return size
+}
+
+// windows yields the parts of a text in which the pattern could match, each with
+// its offset. They are the long enough runs of its alphabet, with a byte on each
+// side. No match can take in those two, so \b, ^ and $ hold as in the whole text.
+func (p *Pattern) windows(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		if len(text) < p.least || !p.holdsLiterals(text) {
+			return
+		}
+		if p.least == 0 {
+			yield(0, text)
+			return
+		}
+		for from, to := p.alphabet.run(text, 0, p.least); from < to; from, to = p.alphabet.run(text, to, p.least) {
+			start := max(from-1, 0)
+			if window := text[start:min(to+1, len(text))]; (len(window) == len(text) || p.holdsLiterals(window)) && !yield(start, window) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Pattern) holdsLiterals(text []byte) bool {
+	for _, choice := range p.literals {
+		if !slices.ContainsFunc(choice, func(l literal) bool { return l.in(text) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Match is regexp's, and faster where few texts match.
+func (p *Pattern) Match(text []byte) bool {
+	for _, window := range p.windows(text) {
+		if p.Regexp.Match(window) {
+			return true
+		}
+	}
+	return false
+}
+
+// appendSpans adds each match, or its first group if that took part in it.
+func (p *Pattern) appendSpans(spans []span, text []byte) []span {
+	for offset, window := range p.windows(text) {
+		for _, match := range p.FindAllSubmatchIndex(window, -1) {
+			if len(match) > 2 && match[2] >= 0 {
+				match = match[2:]
+			}
+			if match[0] < match[1] {
+				spans = append(spans, span{offset + match[0], offset + match[1]})
+			}
+		}
+	}
+	return spans
+}
+
+// An alphabet is a set of bytes.
+type alphabet [256]bool
+
+// run finds the next whole run of at least so many bytes, or returns an empty
+// one. It looks at the far end first, so most bytes of a text are never read.
+func (a *alphabet) run(text []byte, from, least int) (start, end int) {
+	for known := from; from+least <= len(text); {
+		end, at := from+least, from+least-1
+		for at >= known && a[text[at]] {
+			at--
+		}
+		if at >= known {
+			from, known = at+1, end
+			continue
+		}
+		for end < len(text) && a[text[end]] {
+			end++
+		}
+		return from, end
+	}
+	return 0, 0
+}
+
+// A literal is a text that a match must hold.
+type literal struct {
+	text []byte
+	fold bool // in any letter case; the text is then ASCII
+	rare int  // the position of a letter that logs seldom hold
+}
+
+func (l literal) in(text []byte) bool {
+	if !l.fold {
+		return bytes.Contains(text, l.text)
+	}
+	const lower = 'a' - 'A'
+	for _, first := range [...]byte{l.text[l.rare] | lower, l.text[l.rare] &^ lower} {
+		for at := l.rare; at < len(text); at++ {
+			next := bytes.IndexByte(text[at:], first)
+			if next < 0 {
+				break
+			}
+			at += next
+			if rest := text[at-l.rare:]; len(rest) >= len(l.text) && bytes.EqualFold(rest[:len(l.text)], l.text) {
+				return true
+			}
+		}
+	}
+	return false
+}
