@@ -39,7 +39,13 @@ func newBatch(held int, due time.Time) *batch {
 func (b *batch) fits(entry []byte) bool { return len(*b.json)+len(entry)+1 <= b.held }
 
 func (b *batch) add(entry []byte) {
-	*b.json = append(append(*b.json, entry...), ',')
+	json := *b.json
+	if end := len(json) + len(entry); end <= cap(json) && &json[:end][len(json)] == &entry[0] {
+		json = json[:end] // it was built in place
+	} else {
+		json = append(json, entry...)
+	}
+	*b.json = append(json, ',')
 	b.entries++
 }
 

@@ -198,8 +198,8 @@ type mapped struct {
 	page []byte
 }
 
-func (m mapped) Next() (Entry, error) {
-	entry, err := m.source.Next()
+func (m mapped) Next([]byte) (Entry, error) {
+	entry, err := m.source.Next(nil)
 	entry.Truncated = m.page[0] != 0
 	return entry, err
 }

@@ -17,7 +17,8 @@ type Entry struct {
 // A Source yields the entries of one chunk. A Batcher reads one source at a time.
 type Source interface {
 	// Next returns io.EOF after the last entry. Any other error ends the chunk too.
-	Next() (Entry, error)
+	// It may build the entry in room, which is empty, and so spare a copy.
+	Next(room []byte) (Entry, error)
 	// Remaining counts the entries that Next has yet to return.
 	Remaining() int
 	Tag() string

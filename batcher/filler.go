@@ -1,6 +1,7 @@
 package batcher
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"time"
@@ -67,7 +68,11 @@ func (f *filler) read(c *chunk) {
 // batchEntries returns the source's error, or nil if it gave up waiting for room.
 func (f *filler) batchEntries(c *chunk) error {
 	for {
-		entry, err := c.source.Next()
+		var room []byte
+		if f.open != nil {
+			room = (*f.open.json)[len(*f.open.json):]
+		}
+		entry, err := c.source.Next(room)
 		if err != nil {
 			return err
 		}
@@ -75,6 +80,8 @@ func (f *filler) batchEntries(c *chunk) error {
 			entry = Entry{JSON: f.config.Shorten(entry.JSON, sender.MaxEntryBytes), Truncated: true}
 		}
 		if f.open != nil && !f.open.fits(entry.JSON) {
+			// The room goes with the batch.
+			entry.JSON = bytes.Clone(entry.JSON)
 			f.endSpan(c)
 			f.seal()
 		}

@@ -45,13 +45,13 @@ func sourceOf(first int, sizes ...int) *source {
 	return s
 }
 
-func (s *source) Next() (Entry, error) {
+func (s *source) Next(room []byte) (Entry, error) {
 	if len(s.entries) == 0 {
 		return Entry{}, s.end()
 	}
 	entry := s.entries[0]
 	s.entries = s.entries[1:]
-	return Entry{JSON: entry}, nil
+	return Entry{JSON: append(room, entry...)}, nil
 }
 
 func (s *source) Remaining() int { return len(s.entries) }

@@ -250,7 +250,7 @@ func (r *rig) StatusChanged(status sender.Status) {
 // A source makes numbered entries of one size.
 type source struct{ next, end, size int }
 
-func (s *source) Next() (batcher.Entry, error) {
+func (s *source) Next([]byte) (batcher.Entry, error) {
 	if s.next == s.end {
 		return batcher.Entry{}, io.EOF
 	}

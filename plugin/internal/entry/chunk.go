@@ -25,7 +25,7 @@ func (e *Encoder) Chunk(data []byte, tag string) *Chunk {
 func (c *Chunk) Tag() string { return c.tag }
 
 // Next returns the next entry, io.EOF after the last, or where the chunk is damaged.
-func (c *Chunk) Next() (batcher.Entry, error) {
+func (c *Chunk) Next(room []byte) (batcher.Entry, error) {
 	e := c.encoder
 	if len(c.unread) == c.size {
 		e.beginChunk(c.tag)
@@ -41,7 +41,7 @@ func (c *Chunk) Next() (batcher.Entry, error) {
 		}
 		c.unread = rest
 		if !e.event.isMarker() && e.prepare() {
-			return e.assemble(), nil
+			return e.assemble(room), nil
 		}
 	}
 	e.endChunk(c.tag)

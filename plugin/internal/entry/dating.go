@@ -32,7 +32,7 @@ func (e *Encoder) findOwnDates() {
 func (e *Encoder) appendDate(out []byte) []byte {
 	millis := e.event.millis()
 	if len(e.dates) == 0 && e.syslog == nil && e.window.holds(millis) {
-		return e.json.appendInt(append(out, e.format.date.member...), millis)
+		return e.appendEventTime(out, millis)
 	}
 
 	for i, own := range e.ownDates {
@@ -56,7 +56,7 @@ func (e *Encoder) appendDate(out []byte) []byte {
 		millis = e.window.now
 	}
 	if !dateKeyStays {
-		out = e.json.appendInt(append(out, e.format.date.member...), millis)
+		out = e.appendEventTime(out, millis)
 	}
 	if late {
 		e.tally.Redated++
@@ -65,6 +65,18 @@ func (e *Encoder) appendDate(out []byte) []byte {
 		out = e.outrankSyslogDate(out, millis)
 	}
 	return out
+}
+
+// appendEventTime writes only the last three digits anew, as neighbours mostly share their second.
+func (e *Encoder) appendEventTime(out []byte, millis int64) []byte {
+	if millis < 1000 {
+		return e.json.appendInt(append(out, e.format.date.member...), millis)
+	}
+	second, fraction := millis/1000, uint(millis%1000)
+	if second != e.second {
+		e.second, e.secondMember = second, e.json.appendInt(append(e.secondMember[:0], e.format.date.member...), second)
+	}
+	return append(append(out, e.secondMember...), byte('0'+fraction/100), byte('0'+fraction/10%10), byte('0'+fraction%10))
 }
 
 // outrankSyslogDate puts `timestamp` before a date inside a map, which cannot be moved aside.

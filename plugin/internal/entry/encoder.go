@@ -66,7 +66,8 @@ type Encoder struct {
 type enrichment struct {
 	message, line *field // under `message` in the entry, and under the message key in the record
 	contest       contest
-	container     *container // nil but for `provider agent`
+	container     *container      // nil but for `provider agent`
+	origin        platform.Origin // of an OpenTelemetry log
 	onECS         bool
 	dates         []date
 	ownDates      []ownDate
@@ -82,6 +83,9 @@ type buffers struct {
 	record record
 	otlp   platform.OTLP
 	tags   tagSet
+
+	second       int64
+	secondMember []byte // `,"timestamp":` and that
 
 	provided                   platform.Tags
 	maskedGroup, maskedOTLP    []byte
@@ -181,8 +185,13 @@ func (e *Encoder) prepare() bool {
 }
 
 // assemble writes each member after a comma, and turns the first into the brace.
-func (e *Encoder) assemble() batcher.Entry {
-	out := e.appendDate(e.entry[:0])
+func (e *Encoder) assemble(room []byte) batcher.Entry {
+	// Room that runs out would cost an allocation.
+	inRoom := cap(room) > 2*cap(e.entry)
+	if !inRoom {
+		room = e.entry[:0]
+	}
+	out := e.appendDate(room)
 	switch {
 	case e.container != nil:
 		out = e.appendAddedToContainer(out)
@@ -209,6 +218,8 @@ func (e *Encoder) assemble() batcher.Entry {
 	}
 	out[0] = '{'
 	out = append(out, '}')
-	e.entry = out
-	return batcher.Entry{JSON: e.entry, Truncated: cut}
+	if !inRoom {
+		e.entry = out
+	}
+	return batcher.Entry{JSON: out, Truncated: cut}
 }

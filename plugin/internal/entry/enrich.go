@@ -21,7 +21,7 @@ func (e *Encoder) enrich() {
 	e.chooseMessage()
 	origin := e.findOrigin()
 	for i := range e.format.attributes {
-		e.addAttribute(&e.format.attributes[i], &origin)
+		e.addAttribute(&e.format.attributes[i], origin)
 	}
 	e.addTags()
 	e.dropMetadata()
@@ -84,14 +84,14 @@ func (e *Encoder) own(k key) *field {
 
 // addAttribute lets what is declared beat what is configured, and that what is guessed.
 func (e *Encoder) addAttribute(a *attribute, origin *platform.Origin) {
-	var name platform.Name
+	name := &noOrigin.Service
 	switch a.role {
 	case reserved.Service:
-		name = origin.Service
+		name = &origin.Service
 	case reserved.Source:
-		name = origin.Source
+		name = &origin.Source
 	case reserved.Host:
-		name = origin.Hostname
+		name = &origin.Hostname
 	default:
 	}
 	if a.value == nil && len(name.Declared)+len(name.Guessed) == 0 {

@@ -63,7 +63,7 @@ func withTags(text string) func(*Options) {
 // readAll returns a chunk's entries, and its error unless that is io.EOF.
 func readAll(e *Encoder, chunk []byte) (entries []string, err error) {
 	for source := e.Chunk(chunk, "app.shop.web"); ; {
-		entry, err := source.Next()
+		entry, err := source.Next(nil)
 		if errors.Is(err, io.EOF) {
 			return entries, nil
 		} else if err != nil {
@@ -167,7 +167,7 @@ func TestNestingIsCutPast128Levels(t *testing.T) {
 		{JSON: []byte(stamp + `,"v":` + nested(127, "1") + `}`)},
 		{JSON: []byte(stamp + `,"v":` + nested(127, `"...TRUNCATED..."`) + `,"w":2}`), Truncated: true},
 	} {
-		if got, err := source.Next(); err != nil || !cmp.Equal(got, want) {
+		if got, err := source.Next(nil); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("got %s, truncated %v, error %v", got.JSON, got.Truncated, err)
 		}
 	}

@@ -33,6 +33,9 @@ func newJSONWriter() jsonWriter {
 
 // appendValue appends the value of one of the entry's own members.
 func (w *jsonWriter) appendValue(dst []byte, p packed.Value) ([]byte, packed.Value, error) {
+	if n, rest, ok := p.SmallUint(); ok {
+		return strconv.AppendUint(dst, n, 10), rest, nil
+	}
 	w.stream.SetBuffer(dst)
 	rest, err := w.value(p, 1)
 	return w.stream.Buffer(), rest, err

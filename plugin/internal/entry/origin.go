@@ -32,16 +32,22 @@ func isMetadataMap(name []byte) bool {
 	return string(name) == string(kubernetesKey.name) || string(name) == string(dockerKey.name)
 }
 
+// noOrigin is never changed.
+var noOrigin platform.Origin
+
 // findOrigin lets a log's OpenTelemetry attributes speak before its container.
-func (e *Encoder) findOrigin() (origin platform.Origin) {
+func (e *Encoder) findOrigin() *platform.Origin {
+	origin := &noOrigin
 	if e.container, e.onECS = nil, false; e.format.provider == ProviderAgent {
 		if e.container = e.findContainer(); e.container != nil {
-			origin = e.container.Origin
+			origin = &e.container.Origin
 		}
 	}
 	if !e.isOTLP {
 		return origin
 	}
+	e.origin = *origin
+	origin = &e.origin
 	service, hostname := e.otlp.Origin.Service, e.otlp.Origin.Hostname
 	if len(service.Declared) == 0 {
 		if own := platform.Service(e.watchName); len(own.Declared)+len(own.Guessed) > 0 {

@@ -2,6 +2,8 @@ package entry
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -14,13 +16,14 @@ const maxFields, mostReserved = 1 << 17, 64
 
 // A field is one top-level member of a record.
 type field struct {
-	sourceKey []byte       // a copy of the packed key, as it came
-	source    packed.Value // exactly the value, as it came; valid until the record is forgotten
-	value     packed.Value // the same, or a masked copy in buffer
-	buffer    []byte
-	maskedBy  *mask.Masker
-	member    []byte // `,"key":value` in JSON; only the key for metadata that is dropped
-	valueAt   int    // where the value starts in member
+	keyWord, keyMask uint64       // the start of sourceKey
+	sourceKey        []byte       // a copy of the packed key, as it came
+	source           packed.Value // exactly the value, as it came; valid until the record is forgotten
+	value            packed.Value // the same, or a masked copy in buffer
+	buffer           []byte
+	maskedBy         *mask.Masker
+	member           []byte // `,"key":value` in JSON; only the key for metadata that is dropped
+	valueAt          int    // where the value starts in member
 
 	// These follow from the key and the value, and last as long as those do.
 	reusable   bool // source's bytes stay put, so the next record can be compared with them
@@ -38,6 +41,14 @@ type field struct {
 
 // name is the key as JSON spells it, without its quotes.
 func (f *field) name() []byte { return keyOf(f.member[:f.valueAt]).name }
+
+// hasKey compares the first 8 bytes as one word, which is all of most keys.
+func (f *field) hasKey(key packed.Value) bool {
+	if len(key) < 8 || len(f.sourceKey) == 0 {
+		return len(f.sourceKey) > 0 && bytes.HasPrefix(key, f.sourceKey)
+	}
+	return binary.LittleEndian.Uint64(key)&f.keyMask == f.keyWord && (len(f.sourceKey) <= 8 || bytes.HasPrefix(key, f.sourceKey))
+}
 
 // A record holds the fields of the record being read, in the slots of the one
 // before. Neighbours in a chunk come from one source and mostly share their
@@ -104,7 +115,7 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 	f := &r.fields[position]
 
 	// No packed value is the start of another, so a prefix is a whole match.
-	if len(f.sourceKey) == 0 || !bytes.HasPrefix(key, f.sourceKey) || f.maskedBy != r.masker {
+	if !f.hasKey(key) || f.maskedBy != r.masker {
 		if err = r.setKey(f, key); err != nil {
 			return nil, err
 		}
@@ -112,7 +123,8 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 	if value == nil {
 		value = key[len(f.sourceKey):]
 	}
-	if f.reusable && bytes.HasPrefix(value, f.source) {
+	// Values that differ mostly do so in their last byte.
+	if last := len(f.source) - 1; f.reusable && last < len(value) && value[last] == f.source[last] && bytes.HasPrefix(value, f.source) {
 		return value[len(f.source):], nil
 	}
 
@@ -153,18 +165,25 @@ func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err 
 func (r *record) setKey(f *field, key packed.Value) (err error) {
 	r.reshaped, f.reusable, f.sourceKey = true, false, f.sourceKey[:0]
 	f.maskedBy, f.masked, f.keyMasked = r.masker, false, false
-	if key = key.Alone(); key == nil {
+	if _, rest, ok := key.ShortString(); ok {
+		key = key[:len(key)-len(rest)]
+	} else if key = key.Alone(); key == nil {
 		return errNotMessagePack
 	}
 	shown := key
 	if r.masker != nil {
 		shown, f.keyMasked = mask.Value(r.masker, key, &f.buffer)
 	}
-	if f.member, _, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
+	if text, _, ok := shown.ShortString(); ok {
+		f.member = appendQuoted(append(f.member[:0], ','), text)
+	} else if f.member, _, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
 		return err
 	}
 	f.sourceKey, f.member = append(f.sourceKey, key...), append(f.member, ':')
 	f.valueAt = len(f.member)
+	var word [8]byte
+	size := copy(word[:], key)
+	f.keyWord, f.keyMask = binary.LittleEndian.Uint64(word[:]), math.MaxUint64>>(64-8*size)
 	f.isMetadata = r.dropsMetadata && isMetadataMap(f.name())
 	return nil
 }

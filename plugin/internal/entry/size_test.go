@@ -80,7 +80,7 @@ func memoryFor(chunk []byte) int {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	source := encoder.Chunk(chunk, "")
-	for entry, err := source.Next(); err == nil; entry, err = source.Next() {
+	for entry, err := source.Next(nil); err == nil; entry, err = source.Next(nil) {
 		if len(entry.JSON) > sender.MaxEntryBytes {
 			encoder.Shorten(entry.JSON, sender.MaxEntryBytes)
 		}
@@ -161,7 +161,7 @@ func workloads() map[string]workload {
 
 func drain(e *Encoder, chunk []byte) (entries int) {
 	source := e.Chunk(chunk, "tag")
-	for _, err := source.Next(); err == nil; _, err = source.Next() {
+	for _, err := source.Next(nil); err == nil; _, err = source.Next(nil) {
 		entries++
 	}
 	return entries

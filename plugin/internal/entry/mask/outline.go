@@ -95,10 +95,16 @@ func literalOf(text string, fold bool) (l literal) {
 			l.text = []byte(piece)
 		}
 	}
-	const rarestFirst = "zqjxvywbfghmpudlcrnioate"
-	for _, letter := range rarestFirst {
-		if at := strings.IndexRune(strings.ToLower(string(l.text)), letter); fold && at >= 0 {
-			return literal{l.text, true, at}
+	// This is roughly the order in logs. A byte that is not listed is rarer still.
+	const commonestFirst = " e0t1aorins2.cd:l-p3u45m/h6789gfb=_vkySxw"
+	rarest := -1
+	for i, c := range l.text {
+		isLetter := unicode.IsLetter(rune(c)) && c < utf8.RuneSelf
+		if fold && isLetter {
+			c |= 'a' - 'A'
+		}
+		if rank := uint8(strings.IndexByte(commonestFirst, c)); int(rank) > rarest && (isLetter || !l.fold) || fold && isLetter && !l.fold {
+			rarest, l.rare, l.fold = int(rank), i, fold && isLetter
 		}
 	}
 	return l

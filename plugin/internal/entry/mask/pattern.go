@@ -5,7 +5,6 @@ import (
 	"iter"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 )
 
 // A Pattern is a regular expression that is run only where it could match.
@@ -54,9 +53,6 @@ func sizeOf(tree *syntax.Regexp) int {
 // side. No match can take in those two, so \b, ^ and $ hold as in the whole text.
 func (p *Pattern) windows(text []byte) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
-		if len(text) < p.least || !p.holdsLiterals(text) {
-			return
-		}
 		if p.least == 0 {
 			yield(0, text)
 			return
@@ -70,17 +66,26 @@ func (p *Pattern) windows(text []byte) iter.Seq2[int, []byte] {
 	}
 }
 
+func (p *Pattern) rulesOut(text []byte) bool { return len(text) < p.least || !p.holdsLiterals(text) }
+
 func (p *Pattern) holdsLiterals(text []byte) bool {
+choices:
 	for _, choice := range p.literals {
-		if !slices.ContainsFunc(choice, func(l literal) bool { return l.in(text) }) {
-			return false
+		for i := range choice {
+			if choice[i].in(text) {
+				continue choices
+			}
 		}
+		return false
 	}
 	return true
 }
 
 // Match is regexp's, and faster where few texts match.
 func (p *Pattern) Match(text []byte) bool {
+	if p.rulesOut(text) {
+		return false
+	}
 	for _, window := range p.windows(text) {
 		if p.Regexp.Match(window) {
 			return true
@@ -91,6 +96,9 @@ func (p *Pattern) Match(text []byte) bool {
 
 // appendSpans adds each match, or its first group if that took part in it.
 func (p *Pattern) appendSpans(spans []span, text []byte) []span {
+	if p.rulesOut(text) {
+		return spans
+	}
 	for offset, window := range p.windows(text) {
 		for _, match := range p.FindAllSubmatchIndex(window, -1) {
 			if len(match) > 2 && match[2] >= 0 {
@@ -131,24 +139,24 @@ func (a *alphabet) run(text []byte, from, least int) (start, end int) {
 type literal struct {
 	text []byte
 	fold bool // in any letter case; the text is then ASCII
-	rare int  // the position of a letter that logs seldom hold
+	rare int  // the position of a byte that logs seldom hold
 }
 
-func (l literal) in(text []byte) bool {
-	if !l.fold {
-		return bytes.Contains(text, l.text)
-	}
+// in looks for the rare byte, where bytes.Index would look for the first.
+func (l *literal) in(text []byte) bool {
 	const lower = 'a' - 'A'
-	for _, first := range [...]byte{l.text[l.rare] | lower, l.text[l.rare] &^ lower} {
-		for at := l.rare; at < len(text); at++ {
-			next := bytes.IndexByte(text[at:], first)
-			if next < 0 {
-				break
-			}
-			at += next
-			if rest := text[at-l.rare:]; len(rest) >= len(l.text) && bytes.EqualFold(rest[:len(l.text)], l.text) {
-				return true
-			}
+	return l.around(text, l.text[l.rare]) || l.fold && l.around(text, l.text[l.rare]^lower)
+}
+
+func (l *literal) around(text []byte, rare byte) bool {
+	for at := l.rare; at < len(text); at++ {
+		next := bytes.IndexByte(text[at:], rare)
+		if next < 0 {
+			break
+		}
+		at += next
+		if rest := text[at-l.rare:]; bytes.HasPrefix(rest, l.text) || l.fold && bytes.EqualFold(rest[:min(len(rest), len(l.text))], l.text) {
+			return true
 		}
 	}
 	return false

@@ -2,6 +2,7 @@
 package packed
 
 import (
+	"encoding/binary"
 	"iter"
 
 	"github.com/tinylib/msgp/msgp"
@@ -75,6 +76,10 @@ func (p Value) Text() []byte {
 func (p Value) Skip() (Value, error) {
 	for left := uint64(1); left > 0; left-- {
 		if _, rest, ok := p.ShortString(); ok {
+			p = rest
+			continue
+		}
+		if _, rest, ok := p.SmallUint(); ok {
 			p = rest
 			continue
 		}
@@ -216,4 +221,20 @@ func (p Value) Token() (content []byte, rest Value) {
 		return nil, nil
 	}
 	return content, rest
+}
+
+// SmallUint is the quick path for the integers of up to 32 bits that are not negative.
+func (p Value) SmallUint() (n uint64, rest Value, ok bool) {
+	switch {
+	case len(p) < 5:
+	case p[0] < 0x80:
+		return uint64(p[0]), p[1:], true
+	case p[0] == 0xcc:
+		return uint64(p[1]), p[2:], true
+	case p[0] == 0xcd || p[0] == 0xd1 && p[1] < 0x80:
+		return uint64(binary.BigEndian.Uint16(p[1:])), p[3:], true
+	case p[0] == 0xce || p[0] == 0xd2 && p[1] < 0x80:
+		return uint64(binary.BigEndian.Uint32(p[1:])), p[5:], true
+	}
+	return 0, nil, false
 }
