@@ -21,6 +21,17 @@ build/loader: test/loader/loader.c
 	mkdir -p build
 	$(CC) -O2 -Wall -Wextra -Werror -o $@ $< -ldl
 
+# The notices of Go and of each module that is linked in. It fails if one has none.
+build/licenses: go.mod
+	rm -rf $@ $@.new
+	{ echo go "$$(go env GOROOT)"; go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./plugin; } | sort -u | \
+	while read -r module dir; do \
+		(cd "$$dir" && find . -type f \( -iname 'LICENSE*' -o -iname 'COPYING*' -o -iname 'NOTICE*' -o -name PATENTS \) -not -path './src/*' -not -path '*/testdata/*') | grep . | \
+		{ found=; while read -r file; do found=yes; install -D -m 644 "$$dir/$$file" "$@.new/$$module/$$file"; done; test -n "$$found"; } || \
+		{ echo "$$module has no licence file"; exit 1; }; \
+	done
+	mv $@.new $@
+
 demo: build build/loader
 	go run ./test/cmd/demo
 
@@ -46,13 +57,13 @@ image:
 dist: dist-amd64 dist-arm64
 	cd dist && sha256sum $(ARCHIVE)-*.tar.gz > SHA256SUMS
 
-dist-%:
+dist-%: build/licenses
 	mkdir -p dist build/$(ARCHIVE)-$*
 	GOOS=linux GOARCH=$* CC='$(ZIG) cc -target $(zig_$*)-linux-gnu.$(GLIBC)' $(GO_BUILD) -o build/$*/out_datadog_logs.so ./plugin
 	@needed=$$(readelf -V build/$*/out_datadog_logs.so | sed -n 's/.*GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1); \
 		echo "$* needs glibc $$needed"; \
 		test -n "$$needed" && printf '%s\n' "$$needed" $(GLIBC) | sort -V -C || { echo "the most allowed is $(GLIBC)"; exit 1; }
-	cp -R build/$*/out_datadog_logs.so docker/plugins.conf README.md CHANGELOG.md docs build/$(ARCHIVE)-$*/
+	cp -R build/$*/out_datadog_logs.so build/licenses docker/plugins.conf README.md CHANGELOG.md docs build/$(ARCHIVE)-$*/
 	tar -czf dist/$(ARCHIVE)-$*.tar.gz --owner=0 --group=0 -C build $(ARCHIVE)-$*
 
 clean:

@@ -19,11 +19,9 @@ type Budget struct {
 
 // NewBudget bounds the bytes in batches, as JSON or compressed.
 func NewBudget(bytes int) *Budget {
-	// One filler keeps no more compressors than this busy.
-	const mostPackers = 4
 	return &Budget{
 		bytes:   bytes,
-		packers: make(chan struct{}, min(runtime.GOMAXPROCS(0), mostPackers)),
+		packers: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		shares:  map[*Share]struct{}{},
 	}
 }

@@ -2,9 +2,17 @@
 
 kind: DaemonSet
 
-image:
-  repository: registry.example.com/fluent-bit-datadog-logs
-  tag: 0.1.0
+# The chart's own image stays as it is, and gets the plugin from this one.
+initContainers:
+  - name: datadog-logs
+    image: registry.example.com/fluent-bit-datadog-logs:0.1.0-installer
+    volumeMounts:
+      - name: plugin
+        mountPath: /plugin
+
+serviceMonitor:
+  enabled: true
+  interval: 15s
 
 env:
   - name: DD_SITE
@@ -24,6 +32,8 @@ resources:
 terminationGracePeriodSeconds: 30
 
 extraVolumes:
+  - name: plugin
+    emptyDir: {}
   - name: datadog
     secret:
       secretName: datadog
@@ -33,6 +43,9 @@ extraVolumes:
       type: DirectoryOrCreate
 
 extraVolumeMounts:
+  - name: plugin
+    mountPath: /fluent-bit/lib
+    readOnly: true
   - name: datadog
     mountPath: /var/run/secrets/datadog
     readOnly: true
@@ -44,13 +57,14 @@ config:
     [SERVICE]
         Flush                     1
         Grace                     20
-        Plugins_File              /fluent-bit/etc/plugins.conf
+        Plugins_File              /fluent-bit/lib/plugins.conf
         HTTP_Server               On
         HTTP_Listen               0.0.0.0
         HTTP_Port                 2020
         Health_Check              On
         storage.path              /var/lib/fluent-bit
-        storage.max_chunks_up     64
+        storage.metrics           On
+        storage.max_chunks_up     1024
         storage.backlog.mem_limit 32M
 
   inputs: |
@@ -66,18 +80,30 @@ config:
 
   filters: |
     [FILTER]
+        Name                  multiline
+        Match                 kube.*
+        multiline.key_content log
+        multiline.parser      go, java, python
+        flush_ms              500
+        emitter_storage.type  filesystem
+
+    [FILTER]
         Name                kubernetes
         Match               kube.*
-        Annotations         Off
+        Buffer_Size         0
+        Kube_Meta_Cache_TTL 300
+        Merge_Log           On
+        Keep_Log            Off
+        Annotations         On
+        Owner_References    On
         K8S-Logging.Exclude On
 
   outputs: |
     [OUTPUT]
         Name                     datadog_logs
+        Alias                    datadog
         Match                    kube.*
         apikey_file              /var/run/secrets/datadog/api-key
-        provider                 kubernetes
-        dd_service               $kubernetes['container_name']
-        dd_source                kubernetes
+        provider                 agent
         dd_hostname              ${NODE_NAME}
         storage.total_limit_size 2G

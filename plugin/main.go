@@ -8,6 +8,7 @@ package main
 import "C"
 
 import (
+	"runtime"
 	"unsafe"
 
 	"datadoglogs/plugin/internal/config"
@@ -16,6 +17,9 @@ import (
 
 // version is set by the Makefile.
 var version = "dev"
+
+// Go keeps caches and buffers for each core that it may use, and a filler keeps no more than four busy.
+func init() { runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4)) }
 
 // FLBPluginRegister is the first call from Fluent Bit, and is made again at each hot reload.
 //

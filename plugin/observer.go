@@ -36,6 +36,7 @@ var statusGauges = []gauge{
 	{name: "waiting_entries", help: "Entries in the spool, or overdue for it.", of: func(s sender.Status) float64 { return float64(s.Entries) }},
 	{name: "waiting_bytes", help: "The space that those entries take.", of: func(s sender.Status) float64 { return float64(s.Bytes) }},
 	{name: "waiting_oldest_age_seconds", help: "How long the oldest of them has waited.", of: func(s sender.Status) float64 { return s.Age.Seconds() }},
+	{name: "spool_limit_bytes", help: "The most that the spool may hold.", of: func(s sender.Status) float64 { return float64(s.SpoolLimit) }},
 	{name: "window_requests", help: "Requests that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowRequests) }},
 	{name: "window_bytes", help: "Bytes that may be in flight.", of: func(s sender.Status) float64 { return float64(s.WindowBytes) }},
 	{name: "intake_down", help: "1 while the intake takes nothing.", of: func(s sender.Status) float64 { return oneIf(s.Down) }},

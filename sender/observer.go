@@ -58,6 +58,7 @@ type Status struct {
 	Bytes   int64
 	Age     time.Duration // of the oldest, in whole seconds
 
+	SpoolLimit                  int64 // 0 with no spool
 	WindowRequests, WindowBytes int
 	Down                        bool
 }
@@ -70,7 +71,11 @@ func (s *Sender) report(c *clock) {
 	status := Status{WindowRequests: s.window.size(), WindowBytes: int(s.window.bytes), Down: s.breaker.down(c.now)}
 	if s.spool != nil {
 		stats := s.spool.Stats()
-		status.Entries, status.Bytes = stats.Entries, stats.Bytes
+		status.Entries, status.Bytes, status.SpoolLimit = stats.Entries, stats.Bytes, s.status.SpoolLimit
+		// A budget's limit changes with each batch, and matters only while something waits.
+		if stats.Entries > 0 || status.SpoolLimit == 0 {
+			status.SpoolLimit = s.spool.Limit()
+		}
 	}
 	oldest := c.now
 	for _, d := range s.deliveries {

@@ -109,12 +109,23 @@ func (s *Spool) mustDropFor(item Item) bool {
 	return true
 }
 
-func (s *Spool) hasRoomFor(item Item) bool {
-	limit := s.limits.Bytes
-	if limit == 0 && s.budget != nil {
-		limit = int64(s.budget.Limit())
+func (s *Spool) limit() int64 {
+	if s.limits.Bytes == 0 && s.budget != nil {
+		return int64(s.budget.Limit())
 	}
-	return s.bytes+s.store.cost(item) <= limit || s.entries == 0 && s.limits.Bytes > 0
+	return s.limits.Bytes
+}
+
+// Limit is the most that the spool may hold now.
+func (s *Spool) Limit() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limit()
+}
+
+// hasRoomFor lets an empty spool take one batch that is larger than its limit.
+func (s *Spool) hasRoomFor(item Item) bool {
+	return s.bytes+s.store.cost(item) <= s.limit() || s.entries == 0 && s.limits.Bytes > 0
 }
 
 func (s *Spool) write(item Item, body []byte, overdraw bool) error {

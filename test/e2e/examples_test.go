@@ -24,7 +24,7 @@ func replace(text, pattern, replacement string) string {
 	return regexp.MustCompile(pattern).ReplaceAllString(text, replacement)
 }
 
-// documentedConfigurations are the code blocks in the manual that hold a section.
+// documentedConfigurations are the code blocks in the manual that hold a section. The recipes have tests of their own.
 func documentedConfigurations(t *testing.T) map[string]string {
 	t.Helper()
 	pages, err := filepath.Glob("../../docs/*.md")
@@ -36,7 +36,7 @@ func documentedConfigurations(t *testing.T) map[string]string {
 			if block[1] == "diff" {
 				block[2] = replace(block[2], `(?m)^-.*\n|^[+ ]`, "")
 			}
-			if regexp.MustCompile(`(?m)^(\[[A-Z]+\]|pipeline:)`).MatchString(block[2]) {
+			if regexp.MustCompile(`(?m)^(\[[A-Z]+\]|pipeline:)`).MatchString(block[2]) && filepath.Base(page) != "recipes.md" {
 				found[fmt.Sprint(filepath.Base(page), "-", i)] = block[2]
 			}
 		}
@@ -82,8 +82,14 @@ func TestEveryExampleDelivers(t *testing.T) {
 	examples["image"], examples["compose"] = readFile(t, "docker/fluent-bit.conf"), readFile(t, "docker/compose.conf")
 	examples["helm"], examples["firelens"] = helmConfiguration(t), fireLensConfiguration(t)
 
+	_, operator, _ := strings.Cut(readFile(t, "docker/operator.yaml"), "config: |\n")
+	examples["operator"] = "[OUTPUT]\n" + operator
+
 	for name, config := range examples {
 		t.Run(name, func(t *testing.T) {
+			if name == "helm" && !hostAtLeast(t, "4") {
+				t.Skip("this Fluent Bit has no Owner_References")
+			}
 			server, dir := slowIntake(t), t.TempDir()
 			h := start(t, fluentbit.Setup{
 				Dir: dir, Args: confine(t, config, dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1"},
@@ -104,7 +110,7 @@ func TestEveryExampleDelivers(t *testing.T) {
 func confine(t *testing.T, config, dir string, server *intake.Server) []string {
 	t.Helper()
 	local := strings.NewReplacer(
-		"/fluent-bit/lib/out_datadog_logs.so", *plugin, "/fluent-bit/etc", dir, "/var/run/secrets/datadog", dir,
+		"/fluent-bit/lib/out_datadog_logs.so", *plugin, "/fluent-bit/etc", dir, "/fluent-bit/lib", dir, "/fluent-bit/secrets/datadog", dir, "/var/run/secrets/datadog", dir,
 		"/var/lib/fluent-bit", dir+"/storage", "/var/log", dir, "0.0.0.0", "${IP}")
 	writeFile(t, dir, "plugins.conf", []byte(local.Replace(readFile(t, "docker/plugins.conf"))))
 	writeFile(t, dir, "api-key", []byte(intake.Key))

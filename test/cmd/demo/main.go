@@ -1,5 +1,5 @@
 // Command demo runs sample logs through the plugin into the stand-in intake,
-// and shows what arrived.
+// before an outage and in it, and shows what arrived.
 package main
 
 import (
@@ -18,7 +18,7 @@ import (
 	"datadoglogs/test/records"
 )
 
-const total = 5000
+const total, outage = 5000, 2 * time.Second
 
 func main() {
 	plugin := flag.String("plugin", "build/out_datadog_logs.so", "the shared object")
@@ -48,20 +48,34 @@ func run(plugin, loader string) error {
 
 	chunk := slices.Concat(records.Plain(0), records.Structured(1), records.Sample(records.Kubernetes).Chunk(2, total-2))
 	settings := []string{
-		"url " + server.URL(), "apikey " + intake.Key, "provider kubernetes",
-		"dd_source demo", "dd_service $kubernetes['labels']['app']", "dd_tags env:demo",
+		"url " + server.URL(), "apikey " + intake.Key, "provider agent", "dd_tags env:demo",
 	}
 	if binary, missing := fluentbit.Find(); missing == nil {
 		fmt.Printf("Running in Fluent Bit (%s).\n\n", binary)
 		err = runFluentBit(fluentbit.Setup{Dir: dir, Plugin: plugin}, settings, chunk, server)
 	} else {
 		fmt.Print("No Fluent Bit was found, so this runs in the loader.\n\n")
-		err = runLoader(exec.Command(loader, plugin), settings, filepath.Join(dir, "chunk"), chunk)
+		load := func(chunk []byte) error {
+			return runLoader(exec.Command(loader, plugin), settings, filepath.Join(dir, "chunk"), chunk)
+		}
+		if err = load(chunk); err == nil {
+			err = throughOutage(server, func() error { return load(secondChunk()) })
+		}
 	}
 	if err != nil {
 		return err
 	}
 	return show(server)
+}
+
+func secondChunk() []byte { return records.Sample(records.Kubernetes).Chunk(total, total) }
+
+// throughOutage has the intake fail for a while, from just before send.
+func throughOutage(server *intake.Server, send func() error) error {
+	fmt.Printf("%d records have arrived. Now the intake is down for %s, and %d more have to wait.\n\n", server.Stats().Entries, outage, total)
+	server.SetFault(intake.Always(intake.Reply{Status: 503}))
+	time.AfterFunc(outage, func() { server.SetFault(nil) })
+	return send()
 }
 
 func runFluentBit(setup fluentbit.Setup, settings []string, chunk []byte, server *intake.Server) error {
@@ -78,6 +92,12 @@ func runFluentBit(setup fluentbit.Setup, settings []string, chunk []byte, server
 	}
 	if err == nil {
 		err = process.Await(30*time.Second, func() bool { return server.Stats().Entries >= total })
+	}
+	if err == nil {
+		err = throughOutage(server, func() error { return forwarder.SendAndWait("demo", secondChunk()) })
+	}
+	if err == nil {
+		err = process.Await(30*time.Second, func() bool { return strings.Contains(process.Log(), "recovered") && server.Stats().Entries >= 2*total })
 	}
 	for line := range strings.Lines(process.Log()) {
 		if err != nil || strings.Contains(line, "[output:datadog_logs") {
@@ -100,7 +120,7 @@ func runLoader(command *exec.Cmd, settings []string, path string, chunk []byte) 
 }
 
 func show(server *intake.Server) error {
-	tally, err := server.Tally(total)
+	tally, err := server.Tally(2 * total)
 	if err != nil {
 		return err
 	}
@@ -116,7 +136,7 @@ func show(server *intake.Server) error {
 		}
 	}
 	stats := server.Stats()
-	fmt.Printf("%d records arrived, each once, in %d requests, %d of them in flight together: %d KB of JSON as %d KB of gzip.\n",
-		stats.Entries, stats.Requests, stats.MostInFlight, stats.JSONBytes/1000, stats.BodyBytes/1000)
+	fmt.Printf("%d records arrived, each once, in %d requests; %d more drew 503 in the outage. They were %d KB of JSON as %d KB of gzip.\n",
+		stats.Entries, stats.Statuses[202], stats.Statuses[503], stats.JSONBytes/1000, stats.BodyBytes/1000)
 	return nil
 }

@@ -1,0 +1,55 @@
+# Prometheus rules. docs/operations.md explains them, and docs/deployment.md gives them to the Helm chart.
+groups:
+  - name: datadog_logs
+    rules:
+      - alert: DatadogLogsNotDelivered
+        # An intake that refuses every request is not down.
+        expr: |
+          fluentbit_datadog_logs_intake_down == 1
+          or (sum without (status) (increase(fluentbit_datadog_logs_requests_total{status!~"2.."}[1m])) > 3
+              and increase(fluentbit_datadog_logs_entries_accepted_total[1m]) == 0)
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: Datadog takes no logs from {{ $labels.name }}. They wait in the spool, and Fluent Bit's log names the cause.
+      - alert: DatadogLogsBacklogAging
+        expr: fluentbit_datadog_logs_waiting_oldest_age_seconds > 900
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Logs of {{ $labels.name }} have waited for more than 15 minutes.
+      - alert: DatadogLogsSpoolFilling
+        expr: fluentbit_datadog_logs_waiting_bytes > 0.75 * (fluentbit_datadog_logs_spool_limit_bytes > 0)
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: The spool of {{ $labels.name }} is three quarters full. Once it is full, logs are dropped or other outputs are held up.
+      - alert: DatadogLogsDropped
+        expr: increase(fluentbit_datadog_logs_entries_dropped_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.name }} has dropped logs, for the reason {{ $labels.reason }}.'
+      - alert: DatadogLogsSettingsStale
+        expr: fluentbit_datadog_logs_settings_stale == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The section of {{ $labels.name }} has faults. Its last good settings run on, and a restart would fail.
+      - alert: FluentBitDropsRecords
+        expr: increase(fluentbit_output_dropped_records_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Fluent Bit has dropped records on their way to {{ $labels.name }}.
+      - alert: FluentBitChunksWaiting
+        # The first needs storage.metrics On.
+        expr: fluentbit_input_storage_chunks_down > 0 or fluentbit_input_ingestion_paused == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Fluent Bit leaves logs of {{ $labels.name }} waiting. Unless a spool is full, raise storage.max_chunks_up or Mem_Buf_Limit.

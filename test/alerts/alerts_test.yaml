@@ -1,0 +1,152 @@
+# promtool test rules test/alerts/alerts_test.yaml
+rule_files:
+  - ../../docker/alerts.yaml
+evaluation_interval: 15s
+tests:
+  - name: health, with some failures and a short outage
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_intake_down{name="dd"}'
+        values: 0x8 1x2 0x40
+      - series: 'fluentbit_datadog_logs_entries_accepted_total{name="dd"}'
+        values: 0+100x8 800x2 900+100x40
+      - series: 'fluentbit_datadog_logs_requests_total{name="dd",status="503"}'
+        values: 0+5x52
+      - series: 'fluentbit_datadog_logs_waiting_bytes{name="dd"}'
+        values: 700x52
+      - series: 'fluentbit_datadog_logs_spool_limit_bytes{name="dd"}'
+        values: 1000x52
+      - series: 'fluentbit_datadog_logs_waiting_oldest_age_seconds{name="dd"}'
+        values: 600x52
+      - series: 'fluentbit_datadog_logs_entries_dropped_total{name="dd",reason="refused"}'
+        values: 5x52
+      - series: 'fluentbit_datadog_logs_settings_stale{name="dd"}'
+        values: 0x52
+      - series: 'fluentbit_input_storage_chunks_down{name="tail"}'
+        values: 0x8 3x4 0x38
+    promql_expr_test:
+      - eval_time: 3m
+        expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 3m15s
+        expr: *firing
+        exp_samples: []
+      - eval_time: 12m
+        expr: *firing
+        exp_samples: []
+  - name: a quiet stream
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_intake_down{name="dd"}'
+        values: 0x40
+      - series: 'fluentbit_datadog_logs_entries_accepted_total{name="dd"}'
+        values: 7x40
+      - series: 'fluentbit_datadog_logs_requests_total{name="dd",status="503"}'
+        values: 2x40
+      - series: 'fluentbit_datadog_logs_waiting_bytes{name="dd"}'
+        values: 10x40
+      - series: 'fluentbit_datadog_logs_spool_limit_bytes{name="dd"}'
+        values: 0x40
+    promql_expr_test:
+      - eval_time: 10m
+        expr: *firing
+        exp_samples: []
+  - name: an outage or a refused key
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_intake_down{name="dd"}'
+        values: 0x3 1x20
+    promql_expr_test:
+      - eval_time: 1m45s
+        expr: *firing
+        exp_samples: []
+      - eval_time: 2m15s
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsNotDelivered"}', value: 1}
+  - name: an intake that refuses everything
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_intake_down{name="dd"}'
+        values: 0x24
+      - series: 'fluentbit_datadog_logs_entries_accepted_total{name="dd"}'
+        values: 0+100x4 400x20
+      - series: 'fluentbit_datadog_logs_requests_total{name="dd",status="400"}'
+        values: 0x4 2+2x20
+    promql_expr_test:
+      - eval_time: 1m30s
+        expr: *firing
+        exp_samples: []
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsNotDelivered"}', value: 1}
+  - name: a backlog that ages, and then fills the spool
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_waiting_oldest_age_seconds{name="dd"}'
+        values: 0+15x120
+      - series: 'fluentbit_datadog_logs_waiting_bytes{name="dd"}'
+        values: 0+8x120
+      - series: 'fluentbit_datadog_logs_spool_limit_bytes{name="dd"}'
+        values: 1000x120
+    promql_expr_test:
+      - eval_time: 15m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 17m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsBacklogAging"}', value: 1}
+      - eval_time: 26m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsBacklogAging"}', value: 1}
+          - {labels: '{alertname="DatadogLogsSpoolFilling"}', value: 1}
+  - name: drops
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_entries_dropped_total{name="dd",reason="refused"}'
+        values: 0x3 1x90
+      - series: 'fluentbit_output_dropped_records_total{name="dd"}'
+        values: 0x7 9x86
+    promql_expr_test:
+      - eval_time: 1m30s
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsDropped"}', value: 1}
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsDropped"}', value: 1}
+          - {labels: '{alertname="FluentBitDropsRecords"}', value: 1}
+      - eval_time: 20m
+        expr: *firing
+        exp_samples: []
+  - name: a typo at a reload, and chunks that wait
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_settings_stale{name="dd"}'
+        values: 1x20
+      - series: 'fluentbit_input_storage_chunks_down{name="tail"}'
+        values: 40x20
+    promql_expr_test:
+      - eval_time: 1m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsSettingsStale"}', value: 1}
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsSettingsStale"}', value: 1}
+          - {labels: '{alertname="FluentBitChunksWaiting"}', value: 1}
+  - name: a paused input
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_input_ingestion_paused{name="tail"}'
+        values: 1x20
+    promql_expr_test:
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="FluentBitChunksWaiting"}', value: 1}
