@@ -136,6 +136,10 @@ func (s *Sender) start(r *request, now time.Time) {
 			p.inFlight = false
 		}
 		attempt := Attempt{Payload: payload, Status: a.status, Took: time.Since(r.began), IsRetry: r.isRetry, Redated: redated}
+		if a.accepted() {
+			// The host publishes metrics when a chunk is settled, so these come first.
+			s.observer.RequestEnded(attempt)
+		}
 		switch {
 		case len(r.delivery.parts) == 0:
 		case errors.Is(unreadable, errOutgrown):
@@ -148,8 +152,9 @@ func (s *Sender) start(r *request, now time.Time) {
 		default:
 			attempt.Failure = s.actOn(a, r, payload.JSONSize)
 		}
-		cancel(nil)
-		s.observer.RequestEnded(attempt)
+		if cancel(nil); !a.accepted() {
+			s.observer.RequestEnded(attempt)
+		}
 	})
 }
 

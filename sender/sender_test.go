@@ -150,6 +150,15 @@ func TestAnySuccessIsAnAcceptanceAndKeepsTheConnection(t *testing.T) {
 	}
 }
 
+func TestAcceptanceIsCountedBeforeItsChunksAreSettled(t *testing.T) {
+	s, observer := senderTo(t, startIntake(t, intake.Config{}).URL())
+	counted := make(chan int, 1)
+	s.Deliver(t.Context(), Batch{Payload: s.Pack(oneEntry, 1)}, func(int, int, Outcome) { counted <- len(observer.attempts) })
+	if <-counted != 1 {
+		t.Error("the last request of a quiet stream would be missing from the metrics")
+	}
+}
+
 func TestConnectionClosedAsARequestArrivesIsNoFailure(t *testing.T) {
 	server := startIntake(t, intake.Config{})
 	var requests atomic.Int32
