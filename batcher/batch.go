@@ -45,7 +45,8 @@ func (b *batch) add(entry []byte) {
 	} else {
 		json = append(json, entry...)
 	}
-	*b.json = append(json, ',')
+	json = append(json, ',')
+	*b.json = json
 	b.entries++
 }
 

@@ -213,13 +213,14 @@ func (s *Sender) refusedAlone(a answer, r *request, jsonSize int, now time.Time)
 	if a.status == http.StatusRequestEntityTooLarge {
 		// The whole entry is kept until a shorter one is accepted.
 		p.shortenTo, p.tooLarge = 0, 0
-		if jsonSize/2 < MinEntryBytes {
+		switch {
+		case jsonSize/2 < MinEntryBytes:
 			s.search.shorteningAt = now.Add(shorteningPause)
-		} else if !now.Before(s.search.shorteningAt) {
-			p.shortenTo, p.hurry, p.retryAt = jsonSize/2, true, time.Time{}
-			return nil
-		} else {
+		case now.Before(s.search.shorteningAt):
 			s.pause(p, r, longestLonePause)
+			return nil
+		default:
+			p.shortenTo, p.hurry, p.retryAt = jsonSize/2, true, time.Time{}
 			return nil
 		}
 	}

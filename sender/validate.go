@@ -28,12 +28,12 @@ func ValidateKey(config Config) error {
 	c.method = http.MethodGet
 	c.header.Del("Content-Encoding")
 	defer c.pool.close()
-	switch a := c.post(ctx, nil, false); {
-	case a.status == http.StatusOK:
+	switch a := c.post(ctx, nil, false); a.status {
+	case http.StatusOK:
 		return nil
-	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return errors.New(a.failure.Advice)
-	case a.status == 0:
+	case 0:
 		return fmt.Errorf("it could not be tested at %s, as %s (%s)", config.URL, a.failure.Advice, a.failure.Detail)
 	default:
 		return fmt.Errorf("it could not be tested, as %s answers %s", config.URL, statusText(a.status))

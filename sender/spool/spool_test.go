@@ -45,9 +45,9 @@ func openOne(t *testing.T, path string) *Spool {
 }
 
 // plant writes batches as an earlier process would have, without the syncs.
-func plant(t *testing.T, s *Spool, from, to int) {
+func plant(t *testing.T, s *Spool, count int) {
 	t.Helper()
-	for n := from; n < to; n++ {
+	for n := range count {
 		check(t, os.WriteFile(s.folder.file(itemFor(batchOf(n))), batchOf(n).Body, fileMode))
 	}
 }
@@ -66,7 +66,7 @@ func take(t *testing.T, s *Spool) (Item, int) {
 func TestLargeSpoolComesBackInOrderWithBoundedMemory(t *testing.T) {
 	const batches = 5 * indexSize
 	s := openOne(t, t.TempDir())
-	plant(t, s, 0, batches)
+	plant(t, s, batches)
 	heap := func() int {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -91,7 +91,7 @@ func TestLargeSpoolComesBackInOrderWithBoundedMemory(t *testing.T) {
 
 func TestLeasedBatchIsHandedToNobodyElse(t *testing.T) {
 	s := openOne(t, t.TempDir())
-	plant(t, s, 0, 3)
+	plant(t, s, 3)
 	var order []int
 	next := func() Item {
 		item, n := take(t, s)
@@ -160,7 +160,7 @@ func TestProcessThatWaitedForTheRootTakesOnlyItsOwnDestination(t *testing.T) {
 	defer second.Close()
 	spools, _, err := first.Assign([]Claim{{Identity: Identity{Match: "*", Destination: "1"}}})
 	check(t, err)
-	plant(t, spools[0], 0, 1)
+	plant(t, spools[0], 1)
 	other := []Claim{{Identity: Identity{Match: "*", Destination: "2"}}}
 	_, _, _ = second.Assign(other)
 	first.Close()
@@ -172,7 +172,7 @@ func TestProcessThatWaitedForTheRootTakesOnlyItsOwnDestination(t *testing.T) {
 func TestFolderOfALaterFormatIsLeftAlone(t *testing.T) {
 	path := t.TempDir()
 	s := openOne(t, path)
-	plant(t, s, 0, 1)
+	plant(t, s, 1)
 	check(t, os.WriteFile(filepath.Join(s.Path(), recordFile), []byte(`{"version":2}`), fileMode))
 	spools, orphans := open(t, path, Claim{})
 	if _, n := take(t, spools[0]); n >= 0 || len(orphans) != 1 || !strings.Contains(orphans[0].Err.Error(), "format version 2") {

@@ -158,7 +158,7 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 	needFluentBit(t)
 	const notDelivered = "DatadogLogsNotDelivered"
 	hosts, wanted := map[string]*host{}, map[string]string{}
-	run := func(job, alert string, fault intake.Fault, change func(*fluentbit.Setup, *intake.Server)) {
+	run := func(job, alert string, fault intake.Fault, change func(*fluentbit.Setup)) {
 		server := slowIntake(t)
 		server.SetFault(fault)
 		setup := fluentbit.Setup{
@@ -166,12 +166,12 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 			Inputs: "[INPUT]\nName dummy\nRate 20\nstorage.type filesystem\n",
 		}
 		if change != nil {
-			change(&setup, server)
+			change(&setup)
 		}
 		hosts[job], wanted[job] = start(t, setup), alert
 	}
-	adding := func(lines string) func(*fluentbit.Setup, *intake.Server) {
-		return func(setup *fluentbit.Setup, _ *intake.Server) { setup.Outputs += lines }
+	adding := func(lines string) func(*fluentbit.Setup) {
+		return func(setup *fluentbit.Setup) { setup.Outputs += lines }
 	}
 	run("healthy", "", intake.Sometimes(0.1, intake.Transient...), nil)
 	run("outage", notDelivered, unavailable(), nil)
@@ -181,11 +181,11 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 	run("full", "DatadogLogsSpoolFilling", unavailable(), adding("spool_limit 100K"))
 	run("drops", "DatadogLogsDropped", unavailable(), adding("retry_timeout 5"))
 	run("other output", "FluentBitDropsRecords", nil, adding("[OUTPUT]\nName http\nMatch *\nHost 127.0.0.1\nPort 9\nRetry_Limit no_retries"))
-	run("old spool", "DatadogLogsBacklogAging", unavailable(), func(setup *fluentbit.Setup, server *intake.Server) {
+	run("old spool", "DatadogLogsBacklogAging", unavailable(), func(setup *fluentbit.Setup) {
 		check(t, os.CopyFS(filepath.Join(setup.Dir, "spool"), os.DirFS("testdata/spool-v1")))
 		setup.Outputs += "Alias shop\nspool_path ${DIR}/spool"
 	})
-	run("few chunks up", "FluentBitChunksWaiting", nil, func(setup *fluentbit.Setup, _ *intake.Server) {
+	run("few chunks up", "FluentBitChunksWaiting", nil, func(setup *fluentbit.Setup) {
 		setup.Service += "\nstorage.max_chunks_up 2"
 		setup.Inputs = strings.Repeat(setup.Inputs, 6)
 	})

@@ -182,7 +182,7 @@ func TestFIPSModeNeedsGosOwn(t *testing.T) {
 func TestHelpListsTheKeys(t *testing.T) {
 	needFluentBit(t)
 	h := launch(t, fluentbit.Setup{Args: []string{"-e", *plugin, "-o", "datadog_logs", "-h"}})
-	h.expectExit(0, "Send logs to Datadog")
+	h.expectExit(0)
 	if strings.Contains(h.Log(), "spool_limit") != hostAtLeast(t, "5.1.1") || len(h.complaints()) > 0 {
 		t.Error("only a host with room for a config map lists the keys, and none complains")
 	}

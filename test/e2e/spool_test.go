@@ -174,7 +174,7 @@ func (h *host) followManual(holding string, env ...string) string {
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(h.t, "docs/spool.md"), -1)
 	block := blocks[slices.IndexFunc(blocks, func(block []string) bool { return strings.Contains(block[1], holding) })]
 	command := exec.CommandContext(h.t.Context(), "sh", "-ec", block[1])
-	command.Dir, command.Env = h.spool(), append(env, "PATH="+os.Getenv("PATH"))
+	command.Dir, command.Env = h.spool(), slices.Concat(env, []string{"PATH=" + os.Getenv("PATH")})
 	output, err := command.CombinedOutput()
 	if err != nil {
 		h.t.Fatalf("%v\n%s", err, output)

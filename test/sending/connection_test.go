@@ -16,7 +16,7 @@ import (
 func (r *rig) move() *server {
 	old := r.server
 	r.server = r.newServer()
-	r.locked(func() { r.dial = r.server.connect })
+	r.locked(func() { r.dial = r.connect })
 	return old
 }
 

@@ -121,7 +121,7 @@ type rig struct {
 func newRig(t tester, s setup) *rig {
 	r := &rig{t: t, setup: s, results: map[batcher.Result]int{}, drops: map[sender.Reason]int{}}
 	r.server = r.newServer()
-	r.dial = r.server.connect
+	r.dial = r.connect
 	budget := batcher.NewBudget(32 << 20)
 	if s.spool == nil {
 		r.spool = spool.InMemory(budget.Join())
@@ -289,8 +289,8 @@ func (r *rig) stream(count int, interval, length time.Duration) {
 	}
 }
 
-// within waits for a condition, and returns how long that took.
-func (r *rig) within(limit time.Duration, what string, condition func() bool) time.Duration {
+// within waits for a condition.
+func (r *rig) within(limit time.Duration, what string, condition func() bool) {
 	r.t.Helper()
 	began := time.Now()
 	for synctest.Wait(); !condition(); synctest.Wait() {
@@ -300,12 +300,11 @@ func (r *rig) within(limit time.Duration, what string, condition func() bool) ti
 		}
 		time.Sleep(min(left, max(time.Since(began)/100, time.Millisecond)))
 	}
-	return time.Since(began)
 }
 
-func (r *rig) arrive(entries int, limit time.Duration) time.Duration {
+func (r *rig) arrive(entries int, limit time.Duration) {
 	r.t.Helper()
-	return r.within(limit, fmt.Sprint(entries, " entries"), func() bool { return r.Stats().Entries >= entries })
+	r.within(limit, fmt.Sprint(entries, " entries"), func() bool { return r.Stats().Entries >= entries })
 }
 
 func (r *rig) tally() intake.Tally {

@@ -45,7 +45,7 @@ func (e *Encoder) appendDate(out []byte) []byte {
 		if f.rename, f.omitted = nil, d.isDateKey && msgp.IsNil(f.value); d.moved {
 			f.rename = own.aside
 		}
-		ownDecides = ownDecides || !d.moved && !(d.isDateKey && e.format.dateKeyIsCustom)
+		ownDecides = ownDecides || !d.moved && (!d.isDateKey || !e.format.dateKeyIsCustom)
 	}
 	if !e.window.holds(millis) && !e.format.keepLate {
 		// A late time of the record's own is the true one already.

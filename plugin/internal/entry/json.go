@@ -42,10 +42,10 @@ func (w *jsonWriter) appendValue(dst []byte, p packed.Value) ([]byte, packed.Val
 }
 
 // appendKey appends a key of any type as a JSON string.
-func (w *jsonWriter) appendKey(dst []byte, p packed.Value) ([]byte, packed.Value, error) {
+func (w *jsonWriter) appendKey(dst []byte, p packed.Value) ([]byte, error) {
 	w.stream.SetBuffer(dst)
-	rest, err := w.key(p, 1)
-	return w.stream.Buffer(), rest, err
+	_, err := w.key(p, 1)
+	return w.stream.Buffer(), err
 }
 
 func (w *jsonWriter) appendInt(dst []byte, n int64) []byte {

@@ -176,7 +176,7 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	}
 	if text, _, ok := shown.ShortString(); ok {
 		f.member = appendQuoted(append(f.member[:0], ','), text)
-	} else if f.member, _, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
+	} else if f.member, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
 		return err
 	}
 	f.sourceKey, f.member = append(f.sourceKey, key...), append(f.member, ':')

@@ -97,7 +97,7 @@ func (e *Encoder) rebuildLine(colon, comma string) []byte {
 	line, separator := []byte{'{'}, ""
 	for i := range e.record.fields {
 		if f := &e.record.fields[i]; !f.shadowed && fromLine(f) {
-			line, _, _ = e.json.appendKey(append(line, separator...), f.sourceKey)
+			line, _ = e.json.appendKey(append(line, separator...), f.sourceKey)
 			line, _, _ = e.json.appendValue(append(line, colon...), f.source)
 			separator = comma
 		}

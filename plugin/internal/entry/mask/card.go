@@ -25,13 +25,15 @@ func digitsEnd(text []byte, at int) int {
 // appendCards finds numbers in one piece, or in groups as on a card: four digits, and then up to six at a time.
 func appendCards(spans []span, text []byte) []span {
 	for from, to := cardBytes.run(text, 0, leastDigits); from < to; from, to = cardBytes.run(text, to, leastDigits) {
-		for start, end := from, from; start+leastDigits <= to; start = end + 1 {
-			switch end = digitsEnd(text, start); {
+		for start := from; start+leastDigits <= to; {
+			end := digitsEnd(text, start)
+			switch {
 			case end-start == 4:
 				spans = appendGrouped(spans, text, start)
 			case isPlainCard(text[start:end]) && !isPartOfAnother(text, start, end):
 				spans = append(spans, span{start, end})
 			}
+			start = end + 1
 		}
 	}
 	return spans

@@ -108,6 +108,7 @@ func Value(r Replacer, value packed.Value, buffer *[]byte) (masked packed.Value,
 	if copied == 0 {
 		return value, false
 	}
-	*buffer = append(out, value[copied:]...)
-	return *buffer, true
+	out = append(out, value[copied:]...)
+	*buffer = out
+	return out, true
 }
