@@ -87,7 +87,10 @@ func TestAGuessNeverHidesWhatTheApplicationSays(t *testing.T) {
 		`"log":"{\"level\":null,\"service\":{}}"`:                 {"error", "cart"},
 		`"log":"{\"level\":\"info\",\"service\":\"cut"`:           {"error", "cart"},
 	} {
-		expectMembers(t, options(asAgent), podLog(`{"stream":"stderr",`+body+`}`, ""), map[string]string{"status": want[0], "service": want[1]})
+		if !strings.Contains(body, "stream") {
+			body = `"stream":"stderr",` + body
+		}
+		expectMembers(t, options(asAgent), podLog(`{`+body+`}`, ""), map[string]string{"status": want[0], "service": want[1]})
 	}
 }
 
@@ -175,5 +178,77 @@ func TestContainersAreWorkedOutOnceInABoundedCache(t *testing.T) {
 	}
 	if held := len(encoder.containers.newer) + len(encoder.containers.older); held > 12_000 || len(n.faults) != 1 {
 		t.Errorf("%d containers are held, and the steady one was worked out %d times", held, len(n.faults))
+	}
+}
+
+// The runtime's fields come first, then those merged from the line, the filter's map, and what later filters add.
+func mergedLog(line, merged, more string) []byte {
+	if line != "" {
+		text, _ := json.Marshal(line)
+		merged = `"log":` + string(text) + "," + merged
+	}
+	return rec.Events(`{"time":"t","stream":"stderr","_p":"F",` + merged + `,"kubernetes":{"container_name":"app"` + more + `},"cluster":"eu"}`)
+}
+
+func maskRule(pattern, placeholder string) string {
+	text, _ := json.Marshal(map[string]string{"type": "mask_sequences", "pattern": pattern, "replace_placeholder": placeholder})
+	return string(text)
+}
+
+func TestWhatIsMaskedInALineIsMaskedInTheFieldsParsedFromIt(t *testing.T) {
+	const merged = `"lvl":"warn","team":"pay","password":"hun<er2"`
+	for _, c := range []struct{ line, merged, pattern string }{
+		{`lvl=warn team=pay password=hun<er2`, merged, `password=(\S+)`},
+		{`warn pay logs in with hun<er2`, merged, `with (\S+)`},
+		{`{"lvl":"warn","team":"pay","password":"hun\u003cer2"}`, merged, `"password":"([^"]*)"`},
+		{`{"log":"login",` + merged + `}`, `"log":"login",` + merged, `"password":"([^"]*)"`},
+		{`{"lvl":"warn","team":"pay","a":{"pin":[28520]}}`, `"lvl":"warn","team":"pay","a":{"pin":[28520]}`, `"pin":\[(\d+)`},
+		{`{"lvl":"warn","team":"pay","stream":"hun<er2"}`, `"lvl":"warn","team":"pay","stream":"hun<er2"`, `hun.er2`},
+	} {
+		o := options(asAgent, withTags("team:$team,cluster:$cluster"), func(o *Options) { o.Status = template("$lvl") })
+		check := func(chunk []byte) {
+			t.Helper()
+			n := &notes{}
+			entries, _ := readAll(NewEncoder(o, n), slices.Repeat(chunk, 2))
+			if members := decodeEntry(t, []byte(entries[1])); strings.Contains(entries[1], "er2") || strings.Contains(entries[1], "28520") || entries[0] != entries[1] ||
+				members["status"] != "warn" || members["ddtags"] != "kube_container_name:app,team:pay,cluster:eu" || members["time"] != "t" || n.Masked != 2 {
+				t.Errorf("%s on %s: %s, %+v", c.pattern, c.line, entries[1], n.Tally)
+			}
+		}
+		more := rules(maskRule(c.pattern, "[X]"))
+		check(mergedLog(c.line, c.merged, more))
+		if !strings.HasPrefix(c.line, "warn") { // no such line can be rebuilt
+			check(mergedLog("", c.merged, more))
+		}
+		o.Masks = patterns(c.pattern)
+		check(mergedLog(c.line, c.merged, ""))
+		check(mergedLog(c.line, c.merged, more))
+	}
+	expectMembers(t, options(func(o *Options) { o.Masks = allMasks() }), rec.Events(`{"log":"to bob@shop.com","service":"shop","n":1}`), map[string]string{"service": "shop", "n": "1"})
+}
+
+func TestRulesSeeTheApplicationsLineAlone(t *testing.T) {
+	for _, c := range []struct {
+		kind, pattern, line, merged string
+		sent                        int
+	}{
+		{"include", `^\\{\"level\":\"error\"\\}$`, "", `"level":"error"`, 1},
+		{"exclude", `path=/health`, "", `"path":"/health"`, 0},
+		{"exclude", `\"level\":\"debug\"`, `{"log":"a","level":"debug"}`, `"log":"a","level":"debug"`, 0},
+		{"exclude", `^\\{|pods`, "plain", `"file":"/var/log/pods/a"`, 1},
+	} {
+		chunk := mergedLog(c.line, c.merged, rules(`{"type":"`+c.kind+`_at_match","pattern":"`+c.pattern+`"}`))
+		if entries, _ := readAll(encoderOf(options(asAgent)), chunk); len(entries) != c.sent {
+			t.Errorf("%+v: %q", c, entries)
+		}
+	}
+	expectMembers(t, options(asAgent), mergedLog("", `"stream":"orders"`, ""), map[string]string{"status": "error", "stream": "orders"})
+	expect(t, options(asAgent), rec.Events(`{"docker":{"a":1}}`), stamp+`,"docker":{"a":1}}`)
+}
+
+func TestRulesTogetherDoNotMultiplyALine(t *testing.T) {
+	doubling := strings.Repeat(","+maskRule(`(?s).+`, "$0$0"), 12)[1:]
+	for _, list := range []string{doubling, maskRule(`.`, strings.Repeat("x", 200))} {
+		expectMembers(t, options(asAgent), podLog(`{"log":"a line"}`, rules(list)), map[string]string{"message": "[REDACTED]"})
 	}
 }

@@ -3,8 +3,10 @@ package entry
 import (
 	"fmt"
 	"io"
+	"sync"
 
 	"datadoglogs/batcher"
+	"datadoglogs/plugin/internal/entry/mask"
 	"datadoglogs/plugin/internal/entry/packed"
 )
 
@@ -18,10 +20,13 @@ type Chunk struct {
 
 // Chunk prepares to read data, which must stay valid until the last call on the result.
 func (e *Encoder) Chunk(data []byte, tag string) *Chunk {
+	if e.tagMasker != nil {
+		tag = e.tagMasker.mask(tag)
+	}
 	return &Chunk{encoder: e, tag: tag, size: len(data), unread: data[:len(data):len(data)]}
 }
 
-// Tag is the tag that Fluent Bit routed the chunk by.
+// Tag is the tag that Fluent Bit routed the chunk by, masked.
 func (c *Chunk) Tag() string { return c.tag }
 
 // Next returns the next entry, io.EOF after the last, or where the chunk is damaged.
@@ -47,7 +52,7 @@ func (c *Chunk) Next(room []byte) (batcher.Entry, error) {
 	e.endChunk(c.tag)
 	// One huge record should not pin its buffers for good.
 	const keptBytes = 512 << 10
-	if cap(e.entry)+cap(e.json.keyText)+cap(e.rewritten)+e.record.footprint() > keptBytes {
+	if cap(e.entry)+cap(e.json.keyText)+cap(e.rewritten[0])+cap(e.rewritten[1])+e.record.footprint() > keptBytes {
 		e.dropBuffers()
 	}
 	return batcher.Entry{}, io.EOF
@@ -72,10 +77,6 @@ func (e *Encoder) beginChunk(tag string) {
 	// The chunk before may have been given up half-way.
 	e.forgetChunk()
 	e.window, e.tag = e.format.window(), append(e.tag[:0], tag...)
-	if e.masker != nil {
-		masked, _ := e.masker.Text(e.tag)
-		e.tag = append(e.tag[:0], masked...)
-	}
 }
 
 func (e *Encoder) endChunk(tag string) {
@@ -89,4 +90,21 @@ func (e *Encoder) forgetChunk() {
 	e.record.forget()
 	e.otlp.LeaveGroup()
 	e.event, e.tally = event{}, Tally{}
+}
+
+// A tagMasker serves the threads that flush, while the encoder's own masker is at work on another.
+type tagMasker struct {
+	mu     sync.Mutex
+	masker *mask.Masker
+	text   []byte
+}
+
+func (m *tagMasker) mask(tag string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.text = append(m.text[:0], tag...)
+	if masked, changed := m.masker.Text(m.text); changed {
+		return string(masked)
+	}
+	return tag
 }

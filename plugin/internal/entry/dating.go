@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"datadoglogs/plugin/internal/entry/scan"
 	"datadoglogs/sender"
 )
 
@@ -100,17 +101,17 @@ func (e *Encoder) Redate(array []byte) (redated []byte, count int) {
 		return array, 0
 	}
 	f, w := e.format, e.format.window()
-	var members []member
+	var members []scan.Member
 	var dates []date
 	var at []int // of each date among the members
 	copied := 0
 	for start := 1; start < len(array); {
-		end := valueEnd(array, start)
-		members = slices.AppendSeq(members[:0], membersOf(array[start:end]))
+		end := scan.ValueEnd(array, start)
+		members = slices.AppendSeq(members[:0], scan.Members(array[start:end]))
 		dates, at = dates[:0], at[:0]
 		for _, k := range f.dateKeys {
 			if i := slices.IndexFunc(members, k.names); i >= 0 {
-				dates, at = append(dates, date{value: members[i].value, isDateKey: k.is(f.date)}), append(at, i)
+				dates, at = append(dates, date{value: members[i].Value, isDateKey: k.is(f.date)}), append(at, i)
 			}
 		}
 		if dateKeyStays, _ := w.settle(dates); slices.ContainsFunc(dates, func(d date) bool { return d.moved }) {
@@ -129,7 +130,7 @@ func (e *Encoder) Redate(array []byte) (redated []byte, count int) {
 	return append(redated, array[copied:]...), count
 }
 
-func (f *format) redate(members []member, dates []date, at []int, dateKeyStays bool, now int64) (entry []byte) {
+func (f *format) redate(members []scan.Member, dates []date, at []int, dateKeyStays bool, now int64) (entry []byte) {
 	if !dateKeyStays {
 		entry = strconv.AppendInt(append(entry, f.date.member...), now, 10)
 	}
@@ -142,11 +143,11 @@ func (f *format) redate(members []member, dates []date, at []int, dateKeyStays b
 	}
 	for i, m := range members {
 		if d := slices.Index(at, i); d >= 0 && dates[d].moved {
-			entry = appendAside(entry, keyOf(slices.Concat([]byte{','}, m.key)), isTaken)
+			entry = appendAside(entry, keyOf(slices.Concat([]byte{','}, m.Key)), isTaken)
 		} else {
-			entry = append(append(entry, ','), m.key...)
+			entry = append(append(entry, ','), m.Key...)
 		}
-		entry = append(entry, m.value...)
+		entry = append(entry, m.Value...)
 	}
 	entry[0] = '{'
 	return append(entry, '}')

@@ -46,6 +46,7 @@ type Encoder struct {
 	format     *format
 	observer   Observer
 	masker     *mask.Masker // nil if nothing is masked
+	tagMasker  *tagMasker
 	containers containers
 
 	// Of the chunk being read.
@@ -54,9 +55,9 @@ type Encoder struct {
 	tally  Tally
 
 	// Of the record being read.
-	event                  event
-	isOTLP                 bool
-	otlpMasked, ruleMasked bool
+	event               event
+	isOTLP              bool
+	otlpMasked, rewrote bool
 
 	enrichment
 	buffers
@@ -64,18 +65,19 @@ type Encoder struct {
 
 // An enrichment is what enrich has decided.
 type enrichment struct {
-	message, line *field // under `message` in the entry, and under the message key in the record
-	contest       contest
-	container     *container      // nil but for `provider agent`
-	origin        platform.Origin // of an OpenTelemetry log
-	onECS         bool
-	dates         []date
-	ownDates      []ownDate
-	syslog        *field
-	status        ownStatus
-	added         []byte // members, in JSON
-	yielding      []yielding
-	asides        []byte
+	message   *field // under `message` in the entry
+	line      *field // as the application wrote it, where masks or rules need that
+	contest   contest
+	container *container      // nil but for `provider agent`
+	origin    platform.Origin // of an OpenTelemetry log
+	onECS     bool
+	dates     []date
+	ownDates  []ownDate
+	syslog    *field
+	status    ownStatus
+	added     []byte // members, in JSON
+	yielding  []yielding
+	asides    []byte
 }
 
 type buffers struct {
@@ -87,14 +89,19 @@ type buffers struct {
 	second       int64
 	secondMember []byte // `,"timestamp":` and that
 
-	provided                   platform.Tags
-	maskedGroup, maskedOTLP    []byte
-	rendered, rewritten, entry []byte
+	provided                platform.Tags
+	maskedGroup, maskedOTLP []byte
+	rendered, entry         []byte
+	rewritten               [2][]byte
+	echo                    mask.Echo
 }
 
 // NewEncoder compiles the options.
 func NewEncoder(options Options, observer Observer) *Encoder {
 	e := &Encoder{format: newFormat(options), observer: observer, masker: mask.New(options.Masks)}
+	if e.masker != nil {
+		e.tagMasker = &tagMasker{masker: mask.New(options.Masks)}
+	}
 	e.containers.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	e.dropBuffers()
 	return e
@@ -102,7 +109,7 @@ func NewEncoder(options Options, observer Observer) *Encoder {
 
 func (e *Encoder) dropBuffers() {
 	e.enrichment, e.buffers = enrichment{}, buffers{json: newJSONWriter()}
-	e.record = record{json: &e.json, masker: e.masker, dropsMetadata: e.format.deleteExtracted, isReserved: e.format.isReserved, reshaped: true}
+	e.record = record{json: &e.json, masker: e.masker, metadataKeys: e.format.metadataKeys, isReserved: e.format.isReserved, reshaped: true}
 	e.tags.json = &e.json
 }
 
@@ -129,7 +136,7 @@ func (e *Encoder) read(p packed.Value) (packed.Value, error) {
 	}
 
 	e.record.begin()
-	e.otlpMasked, e.ruleMasked = false, false
+	e.otlpMasked, e.rewrote = false, false
 	if wasOTLP := e.isOTLP; wasOTLP || e.otlp.InGroup || e.event.metadata != nil {
 		if err := e.addOTLP(); err != nil {
 			return nil, err
@@ -177,6 +184,9 @@ func (e *Encoder) prepare() bool {
 	if e.record.end() || e.contest.changed() {
 		e.enrich()
 	}
+	if e.masker != nil {
+		e.echoMasks()
+	}
 	if c := e.container; c != nil && (c.Excluded || c.Rules != nil && !e.applyRules()) {
 		e.tally.Excluded++
 		return false
@@ -200,7 +210,7 @@ func (e *Encoder) assemble(room []byte) batcher.Entry {
 	default:
 		out = append(out, e.added...)
 	}
-	cut, masked := e.record.overflowed, e.otlpMasked || e.ruleMasked
+	cut, masked := e.record.overflowed, e.otlpMasked || e.rewrote
 	for i := range e.record.fields {
 		f := &e.record.fields[i]
 		switch {

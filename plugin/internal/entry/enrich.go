@@ -20,6 +20,7 @@ func (e *Encoder) enrich() {
 	e.asides, e.added, e.yielding = e.asides[:0], e.added[:0], e.yielding[:0]
 	e.chooseMessage()
 	origin := e.findOrigin()
+	e.findLine()
 	for i := range e.format.attributes {
 		e.addAttribute(&e.format.attributes[i], origin)
 	}
@@ -42,7 +43,7 @@ func (c *contest) changed() bool {
 
 func (e *Encoder) chooseMessage() {
 	own, keyed := e.record.find(messageKey.name), e.record.find(e.format.message.name)
-	e.message, e.line, e.contest = own, keyed, contest{}
+	e.message, e.contest = own, contest{}
 	if keyed == nil || keyed == own {
 		return
 	}

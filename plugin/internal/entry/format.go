@@ -27,8 +27,7 @@ func (a *attribute) declaredBy(own *field) bool {
 
 // A format is Options, compiled. It never changes, so any goroutine may read it.
 type format struct {
-	message          key
-	packedMessageKey []byte
+	message key
 
 	date            key
 	dateKeys        []key // under which a record's own time may decide, in Datadog's order
@@ -46,22 +45,28 @@ type format struct {
 
 	provider        Provider
 	deleteExtracted bool
+	metadataKeys    []key // of the maps that are left out
 }
 
 func newFormat(options Options) *format {
 	f := &format{
-		message:          newKey(options.MessageKey),
-		packedMessageKey: msgp.AppendString(nil, options.MessageKey),
-		date:             newKey(options.DateKey),
-		keepLate:         options.KeepLate,
-		now:              options.Now,
-		status:           options.Status,
-		tags:             options.Tags,
-		provider:         options.Provider,
-		deleteExtracted:  options.DeleteExtracted,
+		message:         newKey(options.MessageKey),
+		date:            newKey(options.DateKey),
+		keepLate:        options.KeepLate,
+		now:             options.Now,
+		status:          options.Status,
+		tags:            options.Tags,
+		provider:        options.Provider,
+		deleteExtracted: options.DeleteExtracted,
 	}
 	if f.now == nil {
 		f.now = time.Now
+	}
+	if f.deleteExtracted {
+		// Only Fluentd's filter has a map named docker.
+		if f.metadataKeys = []key{kubernetesKey}; f.provider != ProviderAgent {
+			f.metadataKeys = append(f.metadataKeys, dockerKey)
+		}
 	}
 	times := keysOf[reserved.Time]
 	if at := slices.IndexFunc(times, f.date.is); at >= 0 {

@@ -1,6 +1,9 @@
 package entry
 
-import "datadoglogs/plugin/internal/entry/reserved"
+import (
+	"datadoglogs/plugin/internal/entry/reserved"
+	"datadoglogs/plugin/internal/entry/scan"
+)
 
 // A key is a top-level name, escaped once for all entries.
 type key struct {
@@ -34,7 +37,7 @@ func (k key) appendMember(dst, text []byte) []byte {
 func (k key) is(other key) bool { return string(k.name) == string(other.name) }
 
 // names is for the encoder's own JSON.
-func (k key) names(m member) bool { return string(k.member[1:]) == string(m.key) }
+func (k key) names(m scan.Member) bool { return string(k.member[1:]) == string(m.Key) }
 
 // appendAside appends `,"<name>_original":`, with that ending as often as it takes to be free.
 func appendAside(dst []byte, k key, isTaken func(key) bool) []byte {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"datadoglogs/plugin/internal/entry/mask"
+	"datadoglogs/plugin/internal/entry/packed"
 	rec "datadoglogs/test/records"
 )
 
@@ -33,7 +34,8 @@ func patterns(expressions ...string) (finders []mask.Finder) {
 }
 
 // A masked record gives the entry that the same record gives after plain regexp
-// has been over each of its strings.
+// has been over each of its strings. A string under `log` has a test of its own,
+// as what is masked in it is masked in the other fields too.
 func TestMaskingEqualsRegexpOnTheDecodedRecord(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"sec", "ret", "secret", "\"", "\n", "\\", "\xff", "é", " ", "12", "-", ","})
 	texts := rapid.Map(rapid.SliceOfN(pieces, 0, 8), func(pieces []string) string { return strings.Join(pieces, "") })
@@ -71,6 +73,9 @@ func TestMaskingEqualsRegexpOnTheDecodedRecord(t *testing.T) {
 		var members [2][][]byte
 		for range 12 {
 			key, next := rapid.SampledFrom([]string{"log", "a", "b", "ddtags", "service"}).Draw(t, "key"), value(2)
+			if key == "log" && packed.Value(next[0]).Kind() == msgp.StrType {
+				key = "message"
+			}
 			keep, metadata := rapid.IntRange(0, len(members[0])/2).Draw(t, "kept"), value(1)
 			inGroup := rapid.IntRange(0, 3).Draw(t, "in a group") == 0
 			for i := range chunks {
@@ -105,6 +110,9 @@ func TestMaskingComesBeforeShorteningAndCoversTagsAndKeys(t *testing.T) {
 			!strings.Contains(short, `"tag":"app.[REDACTED].web"`) || !strings.Contains(short, "owner:[REDACTED]") {
 			t.Fatal(short)
 		}
+	}
+	if tag := encoder.Chunk(nil, "a@example.com").Tag(); tag != mask.Placeholder {
+		t.Errorf("messages would show the tag %s", tag)
 	}
 	if n.Masked != 1 {
 		t.Errorf("%+v", n.Tally)

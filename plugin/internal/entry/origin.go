@@ -9,6 +9,7 @@ import (
 	"datadoglogs/plugin/internal/entry/packed"
 	"datadoglogs/plugin/internal/entry/platform"
 	"datadoglogs/plugin/internal/entry/reserved"
+	"datadoglogs/plugin/internal/entry/scan"
 )
 
 // A Provider says whose tags are made from a platform's metadata.
@@ -27,10 +28,6 @@ var (
 	streamKey, dockerStreamKey = newKey("stream"), newKey("source")
 	taskKeys                   = newKeys(platform.TaskKeys[:])
 )
-
-func isMetadataMap(name []byte) bool {
-	return string(name) == string(kubernetesKey.name) || string(name) == string(dockerKey.name)
-}
 
 // noOrigin is never changed.
 var noOrigin platform.Origin
@@ -148,7 +145,7 @@ func (e *Encoder) dropMetadata() {
 	if !e.format.deleteExtracted {
 		return
 	}
-	for _, k := range [...]key{kubernetesKey, dockerKey} {
+	for _, k := range e.format.metadataKeys {
 		if f := e.record.find(k.name); f != nil {
 			f.watched, f.omitted = true, f.value.Kind() == msgp.MapType
 		}
@@ -174,7 +171,7 @@ func (e *Encoder) rolesInMessage(statusMatters bool) (roles uint) {
 	if e.message == nil {
 		return 0
 	}
-	object := asObject(e.message.value.Text())
+	object := scan.AsObject(e.message.value.Text())
 	if object == nil {
 		return 0
 	}
@@ -185,9 +182,9 @@ func (e *Encoder) rolesInMessage(statusMatters bool) (roles uint) {
 	if !matters {
 		return 0
 	}
-	for m := range membersOf(object) {
-		if value := bytes.TrimSpace(m.value); len(value) > 0 && !bytes.ContainsAny(value[:1], "n{[") && string(value) != `""` {
-			roles |= 1 << reserved.RoleOf(m.name())
+	for m := range scan.Members(object) {
+		if value := bytes.TrimSpace(m.Value); len(value) > 0 && !bytes.ContainsAny(value[:1], "n{[") && string(value) != `""` {
+			roles |= 1 << reserved.RoleOf(m.Name())
 		}
 	}
 	return roles

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -55,10 +56,10 @@ func (f *field) hasKey(key packed.Value) bool {
 // keys and many values, such as a pod's whole metadata, so a field whose bytes
 // have not changed keeps its JSON.
 type record struct {
-	json          *jsonWriter
-	masker        *mask.Masker // nil for fields that need none
-	dropsMetadata bool
-	isReserved    func(name []byte) bool
+	json         *jsonWriter
+	masker       *mask.Masker // nil for fields that need none
+	metadataKeys []key
+	isReserved   func(name []byte) bool
 
 	slots  []field
 	fields []field // the slots in use
@@ -184,7 +185,7 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	var word [8]byte
 	size := copy(word[:], key)
 	f.keyWord, f.keyMask = binary.LittleEndian.Uint64(word[:]), math.MaxUint64>>(64-8*size)
-	f.isMetadata = r.dropsMetadata && isMetadataMap(f.name())
+	f.isMetadata = slices.ContainsFunc(r.metadataKeys, keyOf(f.member).is)
 	return nil
 }
 
@@ -213,6 +214,17 @@ func (r *record) find(name []byte) *field {
 		return &r.fields[i]
 	}
 	return nil
+}
+
+// first is find for a name whose later fields come from the application's JSON.
+func (r *record) first(name []byte) *field {
+	last := r.find(name)
+	for i := 0; last != nil && &r.fields[i] != last; i++ {
+		if f := &r.fields[i]; f.shadowed && bytes.Equal(f.name(), name) {
+			return f
+		}
+	}
+	return last
 }
 
 // watch returns a field's value, for a caller whose result depends on it.

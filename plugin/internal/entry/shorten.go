@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 	"unicode/utf8"
+
+	"datadoglogs/plugin/internal/entry/scan"
 )
 
 const (
@@ -15,49 +17,49 @@ const (
 )
 
 // overhead is the member's size without its value, and with its comma.
-func (m member) overhead() int { return len(m.key) + 1 }
+func overhead(m scan.Member) int { return len(m.Key) + 1 }
 
 // Shorten returns a copy of one of the encoder's entries that fits the limit,
 // which is at least sender.MinEntryBytes. The longest values are cut to one
 // length, so small ones stay whole. Any goroutine may call it.
 func (e *Encoder) Shorten(entry []byte, limit int) []byte {
-	members := e.format.keepFitting(slices.Collect(membersOf(entry)), limit)
+	members := e.format.keepFitting(slices.Collect(scan.Members(entry)), limit)
 	room, sizes := limit-1, make([]int, len(members))
 	for i, m := range members {
-		room -= m.overhead()
-		sizes[i] = len(m.value)
+		room -= overhead(m)
+		sizes[i] = len(m.Value)
 	}
 	level := cutLevel(sizes, room)
 
 	out := make([]byte, 0, min(limit, len(entry)))
 	for _, m := range members {
-		out = appendCut(append(append(out, ','), m.key...), m.value, level)
+		out = appendCut(append(append(out, ','), m.Key...), m.Value, level)
 	}
 	out[0] = '{'
 	return append(out, '}')
 }
 
 // keepFitting drops the members for which not even a cut value has room.
-func (f *format) keepFitting(members []member, limit int) []member {
+func (f *format) keepFitting(members []scan.Member, limit int) []scan.Member {
 	need := 1
 	for _, m := range members {
-		need += m.overhead() + min(len(m.value), shortestCut)
+		need += overhead(m) + min(len(m.Value), shortestCut)
 	}
 	if need <= limit {
 		return members
 	}
 
-	marker := member{[]byte(`"` + truncationMarker + `":`), []byte("true")}
-	room := limit - 1 - marker.overhead() - len(marker.value)
-	var kept []member
-	take := func(m member, valueRoom int) {
-		if size := m.overhead() + min(len(m.value), valueRoom); size <= room && !bytes.Equal(m.key, marker.key) {
+	marker := scan.Member{Key: []byte(`"` + truncationMarker + `":`), Value: []byte("true")}
+	room := limit - 1 - overhead(marker) - len(marker.Value)
+	var kept []scan.Member
+	take := func(m scan.Member, valueRoom int) {
+		if size := overhead(m) + min(len(m.Value), valueRoom); size <= room && !bytes.Equal(m.Key, marker.Key) {
 			kept, room = append(kept, m), room-size
 		}
 	}
-	var first []member
+	var first []scan.Member
 	for _, m := range members {
-		if f.isReserved(m.name()) {
+		if f.isReserved(m.Name()) {
 			first = append(first, m)
 		}
 	}
@@ -65,7 +67,7 @@ func (f *format) keepFitting(members []member, limit int) []member {
 		take(m, max(shortestCut, limit/max(16, 2*len(first))))
 	}
 	for _, m := range members {
-		if !f.isReserved(m.name()) {
+		if !f.isReserved(m.Name()) {
 			take(m, shortestCut)
 		}
 	}
@@ -99,7 +101,7 @@ func appendCut(dst, value []byte, size int) []byte {
 		if value[at] != '"' {
 			continue
 		}
-		end := stringEnd(value, at)
+		end := scan.StringEnd(value, at)
 		if end-at > shortestCut && value[end] != ':' {
 			starts, sizes, room = append(starts, at), append(sizes, end-at), room+end-at
 		}
@@ -124,7 +126,7 @@ func appendCutString(dst, quoted []byte, size int) []byte {
 	}
 	const longestEscape = len(`\u0000`)
 	for at := end - 1; at > end-longestEscape; at-- {
-		if quoted[at] == '\\' && !isEscaped(quoted, at) {
+		if quoted[at] == '\\' && !scan.IsEscaped(quoted, at) {
 			if at == end-1 || quoted[at+1] == 'u' {
 				end = at
 			}

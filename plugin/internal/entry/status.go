@@ -32,7 +32,7 @@ func (e *Encoder) findOwnStatus() {
 		}
 	}
 	// Docker's driver, and so FireLens, calls the stream the source.
-	if s.stream = e.record.find(streamKey.name); s.stream == nil {
+	if s.stream = e.record.first(streamKey.name); s.stream == nil {
 		s.stream = e.record.find(dockerStreamKey.name)
 	}
 }

@@ -16,8 +16,9 @@ var (
 	accessorName = regexp.MustCompile(`^(?:TAG\b|[_A-Za-z][\w/-]*)`)
 	accessorStep = regexp.MustCompile(`^\[\s*(?:'((?:[^']|'')*)'|"([^"]*)"|(\d{1,9}))\s*\]`)
 
-	// An item of a list ends at a comma, or at white space before a word with a colon.
-	itemEnd = regexp.MustCompile(`^(?:,|\s+["'“‘]?[\pL_][^\s,:$|]*:)`)
+	// An item of a list ends at a comma, between quoted items, or at white space before a word with a colon.
+	itemEnd = regexp.MustCompile(`^(?:,|["'”’]\s+["'“‘]|\s+["'“‘]?[\pL_][^\s,:$|]*:)`)
+	quoted  = regexp.MustCompile(`^(?:"([^"]+)"|'([^']+)')$`)
 	tagName = regexp.MustCompile(`^[^\s:]+:`)
 )
 
@@ -83,6 +84,9 @@ func parse(text string, inList bool) (template Template, rest string, err error)
 	}
 	endAlternative := func() {
 		if endLiteral(trimmed); len(parts) > 0 {
+			if len(parts) == 1 && parts[0].kind == literalPart && (len(template) > 0 || text != "") {
+				parts[0].text = quoted.ReplaceAllString(parts[0].text, "$1$2")
+			}
 			template, parts = append(template, parts), nil
 		}
 	}

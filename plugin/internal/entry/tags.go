@@ -9,6 +9,7 @@ import (
 	"datadoglogs/plugin/internal/entry/packed"
 	"datadoglogs/plugin/internal/entry/platform"
 	"datadoglogs/plugin/internal/entry/reserved"
+	"datadoglogs/plugin/internal/entry/scan"
 )
 
 // A tagSet builds the value of `ddtags`: distinct tags, in the order of adding.
@@ -77,7 +78,7 @@ func (t *tagSet) addValue(value packed.Value) {
 		}
 	default:
 		t.scratch = t.scratch[:0]
-		if asObject(value.Text()) == nil || (*platform.Tags)(&t.scratch).AddJSON(value.Text()) != nil {
+		if scan.AsObject(value.Text()) == nil || (*platform.Tags)(&t.scratch).AddJSON(value.Text()) != nil {
 			t.scratch = t.json.appendText(t.scratch[:0], value)
 		}
 		t.addList(t.scratch)

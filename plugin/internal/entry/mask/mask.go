@@ -7,6 +7,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/scan"
 )
 
 // Placeholder stands where a secret was.
@@ -20,38 +21,11 @@ type span struct{ from, to int }
 // Finder finds the pattern's matches, or their first groups.
 func (p *Pattern) Finder() Finder { return p.appendSpans }
 
-// expressions are the built-in masks, but for card.
-var expressions = map[string][]string{
-	// In a URL, the @ is escaped.
-	"email": {`[\w.%+-]+(?:@|%40)(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}`},
-	"token": {
-		`(?i:bearer)(?:[ \t]+|%20)([\w.~+/=-]{8,})`,
-		`eyJ[\w-]{5,}\.[\w-]*(?:\.[\w-]*)+`,
-		`(?:AKIA|ASIA)[A-Z0-9]{16}`,
-		`-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)`,
-	},
-}
-
-// Names lists the built-in masks.
-var Names = []string{"card", "email", "token"}
-
-// BuiltIn returns the finders of one of Names.
-func BuiltIn(name string) (finders []Finder) {
-	if name == "card" {
-		return []Finder{appendCards}
-	}
-	for _, expression := range expressions[name] {
-		pattern, _ := Compile(expression) // the tests use each
-		finders = append(finders, pattern.Finder())
-	}
-	return finders
-}
-
 // A Masker serves one goroutine.
 type Masker struct {
-	finders []Finder
-	spans   []span
-	masked  []byte
+	finders                           []Finder
+	spans                             []span
+	masked, view, unescaped, unquoted []byte
 }
 
 // New returns nil if there is nothing to find.
@@ -66,23 +40,56 @@ func New(finders []Finder) *Masker {
 // placeholder cannot hide a longer secret from the next.
 func (m *Masker) Text(text []byte) (masked []byte, changed bool) {
 	m.spans = m.spans[:0]
-	for _, find := range m.finders {
-		m.spans = find(m.spans, text)
+	isJSON := scan.AsObject(text) != nil
+	m.findInText(text, m.finders...)
+	if isJSON {
+		if plain := inJSON.decode(text, &m.unescaped); len(plain) < len(text) && len(m.spans) == 0 {
+			m.findInText(plain, m.finders...)
+		}
+		if len(m.spans) > 0 {
+			m.spans = m.spans[:0]
+			for _, find := range m.finders {
+				m.findInJSON(find, text)
+			}
+		}
 	}
 	if len(m.spans) == 0 {
 		return text, false
 	}
+	return m.replace(text, isJSON), true
+}
+
+// findInText looks at a text as it is, and without a URL's escapes.
+func (m *Masker) findInText(text []byte, finders ...Finder) {
+	for _, find := range finders {
+		m.spans = find(m.spans, text)
+	}
+	if plain := inURL.decode(text, &m.unquoted); len(plain) < len(text) {
+		before := len(m.spans)
+		for _, find := range finders {
+			m.spans = find(m.spans, plain)
+		}
+		inURL.restore(m.spans[before:], text)
+	}
+}
+
+func (m *Masker) replace(text []byte, isJSON bool) []byte {
 	slices.SortFunc(m.spans, func(a, b span) int { return a.from - b.from })
 	m.masked = m.masked[:0]
-	copied := 0
-	for _, s := range m.spans {
-		if s.from >= copied {
-			m.masked = append(append(m.masked, text[copied:s.from]...), Placeholder...)
+	copied, strings := 0, stringTracker{line: text}
+	for i := 0; i < len(m.spans); {
+		s := m.spans[i]
+		for i++; i < len(m.spans) && m.spans[i].from < s.to; i++ {
+			s.to = max(s.to, m.spans[i].to)
 		}
-		copied = max(copied, s.to)
+		placeholder := Placeholder
+		if isJSON && !strings.isInside(s.from) && !strings.isInside(s.to) {
+			placeholder = `"` + Placeholder + `"`
+		}
+		m.masked, copied = append(append(m.masked, text[copied:s.from]...), placeholder...), s.to
 	}
 	m.masked = append(m.masked, text[copied:]...)
-	return m.masked, true
+	return m.masked
 }
 
 // A Replacer returns a text that is valid until its next call.
@@ -92,16 +99,21 @@ type Replacer interface {
 
 // Value masks all in a value that will be sent as text: strings, keys, binary
 // data and extensions, at any depth. The value must be whole, and stand alone.
-// If anything changes, the result is built in the buffer.
+// If anything changes, the result is built in the buffer. Only an Echo sees numbers.
 func Value(r Replacer, value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
 	out, copied := (*buffer)[:0], 0
+	echo, _ := r.(*Echo)
 	for p := value; len(p) > 0; {
 		text, rest := p.Token()
+		replaced := false
 		if len(text) > 0 {
-			if text, replaced := r.Text(text); replaced {
-				out = msgp.AppendStringFromBytes(append(out, value[copied:len(value)-len(p)]...), text)
-				copied = len(value) - len(rest)
-			}
+			text, replaced = r.Text(text)
+		} else if echo != nil && echo.hidesNumber(p) {
+			text, replaced = []byte(Placeholder), true
+		}
+		if replaced {
+			out = msgp.AppendStringFromBytes(append(out, value[copied:len(value)-len(p)]...), text)
+			copied = len(value) - len(rest)
 		}
 		p = rest
 	}

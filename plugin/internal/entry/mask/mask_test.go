@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -41,6 +42,9 @@ func TestBuiltInMasks(t *testing.T) {
 		"Authorization: Bearer <abc.DEF-123_456=>", "BEARER <abcdefgh>", "the bearer of it", "jwt=<eyJhbGciOiJub25lIn0.eyJhIjoxfQ.>;", "Bearer <eyJhbGciOiJ.e30.c2ln>",
 		"<AKIAABCDEFGHIJKLMNOP>", "ASIA PACIFIC REGION ONE", "a <-----BEGIN RSA PRIVATE KEY-----\nAA\n-----END RSA PRIVATE KEY-----> b",
 		"<-----BEGIN PRIVATE KEY-----\ncut off>", "-----BEGIN CERTIFICATE-----\nAA",
+
+		"%22card%22%3A%22<4111111111111111>%22", "card%20<4111%201111%201111%201111>", "Bearer%20<abcdefgh%2Btail%3D>", "<josé@example.com> <müller@münchen.de>",
+		"logo@2x.png", "Started getty@tty1.service.", "<a@mail.service.example.com>", "Bearer authentication failed", "100% <a@example.com> 5%",
 	} {
 		text, want := strings.NewReplacer("<", "", ">", "").Replace(marked), regexp.MustCompile(`(?s)<.*?>`).ReplaceAllString(marked, Placeholder)
 		if got, changed := builtIn(Names...).Text([]byte(text)); string(got) != want || changed != (text != want) {
@@ -83,7 +87,7 @@ func TestPatternsFindWhatRegexpFinds(t *testing.T) {
 			pattern, _ := Compile(expression)
 			plain := regexp.MustCompile(expression)
 			for range 10 {
-				text := []byte(strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "text"), ""))
+				text := []byte(strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "text"), ""))
 				var want []span
 				for _, match := range plain.FindAllSubmatchIndex(text, -1) {
 					if len(match) > 2 && match[2] >= 0 {
@@ -180,5 +184,37 @@ func BenchmarkPatterns(b *testing.B) {
 		pattern, _ := Compile(expression)
 		b.Run(name+"/ours", perLine(lines, masks(New([]Finder{pattern.Finder()}))))
 		b.Run(name+"/regexp", perLine(lines, func(line []byte) bool { return pattern.FindAllSubmatchIndex(line, -1) != nil }))
+	}
+}
+
+func TestLineOfJSONIsSeenUnescapedAndStaysJSON(t *testing.T) {
+	pin, _ := Compile(`pin=\S+`)
+	greedy, _ := Compile(`secret"?[=:]"?([^\s}]+)`)
+	masker := New(append(builtIn(Names...).finders, pin.Finder(), greedy.Finder()))
+	for line, want := range map[string]string{
+		`{"a":"to:\nbob@example.com\u003e"}`:               `{"a":"to:\n*\u003e"}`,
+		`{"a":"\u0022\u0034111111111111111\u0022"}`:        `{"a":"\u0022*\u0022"}`,
+		`{"a":"Bearer abcdefgh\/tail\"","b":1}`:            `{"a":"Bearer *\"","b":1}`,
+		`{"a":"\ud83d\ude00 %22a%2Bb%40example.com"}`:      `{"a":"\ud83d\ude00 %22*"}`,
+		`{"a":"x\n@app.route"}`:                            `{"a":"x*"}`,
+		`{"card":4111111111111111,"b":[4111111111111111]}`: `{"card":"*","b":["*"]}`,
+		`{"msg":"secret=a%20b","level":"info"}`:            `{"msg":"secret=*","level":"info"}`,
+		`{"msg":"pin=1","level":"info"}`:                   `{"msg":"*","level":"info"}`,
+		`{"msg":"secret=a","secret":12}`:                   `{"msg":"secret=*","secret":"*"}`,
+	} {
+		if got, _ := masker.Text([]byte(line)); string(got) != strings.ReplaceAll(want, "*", Placeholder) || !json.Valid(got) {
+			t.Errorf("%s gives %s", line, got)
+		}
+	}
+}
+
+// Each search for such a pattern reads to the end of the text.
+func TestPatternThatRereadsTheTextMasksTheRestAtOnce(t *testing.T) {
+	text := bytes.Repeat([]byte("id=1 "), 1000)
+	for expression, want := range map[string]int{`\d[^;]*cvv|\d`: 2*mostReadings + 1, `\d[^ ]*cvv|\d.`: 1000} {
+		pattern, _ := Compile(expression)
+		if spans := pattern.appendSpans(nil, text); len(spans) > want+1 || len(spans) < want || spans[len(spans)-1].to != len(text) {
+			t.Errorf("%s: %d matches", expression, len(spans))
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"regexp"
 	"regexp/syntax"
+	"sync"
 )
 
 // A Pattern is a regular expression that is run only where it could match.
@@ -12,6 +13,7 @@ import (
 type Pattern struct {
 	*regexp.Regexp
 	outline
+	afterAnyCharacter func() *regexp.Regexp
 }
 
 // Compile takes Go's syntax.
@@ -21,7 +23,13 @@ func Compile(expression string) (*Pattern, error) {
 		return nil, err
 	}
 	compiled, err := regexp.Compile(expression)
-	return &Pattern{Regexp: compiled, outline: outlineOf(tree)}, err
+	if err != nil {
+		return nil, err
+	}
+	// Few patterns ever need it, but a tree at the parser's limits must fail now.
+	later := `(?s:.)(` + tree.String() + `)`
+	_, err = syntax.Parse(later, syntax.Perl)
+	return &Pattern{compiled, outlineOf(tree), sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(later) })}, err
 }
 
 // Size estimates the instructions of an expression without compiling it. The
@@ -100,7 +108,7 @@ func (p *Pattern) appendSpans(spans []span, text []byte) []span {
 		return spans
 	}
 	for offset, window := range p.windows(text) {
-		for _, match := range p.FindAllSubmatchIndex(window, -1) {
+		for match := range p.Matches(window) {
 			if len(match) > 2 && match[2] >= 0 {
 				match = match[2:]
 			}

@@ -61,18 +61,22 @@ func compileRules(configs []ruleConfig) (rules Rules, problems []string) {
 
 // Apply returns a line as the rules leave it, and whether it is to be sent.
 func (rules Rules) Apply(line []byte) (masked []byte, keep bool) {
+	masked = line
 	for _, r := range rules {
 		if r.kind == maskSequences {
-			line = r.mask(line)
-		} else if r.pattern.Match(line) != (r.kind == includeAtMatch) {
+			var fits bool
+			if masked, fits = r.mask(masked, len(line)); !fits {
+				break
+			}
+		} else if r.pattern.Match(masked) != (r.kind == includeAtMatch) {
 			return nil, false
 		}
 	}
-	return line, true
+	return masked, true
 }
 
-// Matches counts the rules whose patterns a line holds.
-func (rules Rules) Matches(line []byte) (count int) {
+// Matching counts the rules whose patterns a line holds.
+func (rules Rules) Matching(line []byte) (count int) {
 	for _, r := range rules {
 		if r.pattern.Match(line) {
 			count++
@@ -85,21 +89,27 @@ func (rules Rules) Matches(line []byte) (count int) {
 func (rules Rules) Text(text []byte) (masked []byte, changed bool) {
 	masked = text
 	for _, r := range rules {
+		var fits bool
 		if r.kind == maskSequences {
-			masked = r.mask(masked)
+			if masked, fits = r.mask(masked, len(text)); !fits {
+				break
+			}
 		}
 	}
 	return masked, !bytes.Equal(masked, text)
 }
 
-func (r rule) mask(text []byte) []byte {
+// mask takes the size that the text had before any rule, as rules that each multiply it would use up all memory.
+func (r rule) mask(text []byte, firstSize int) (masked []byte, fits bool) {
 	if !r.pattern.Match(text) {
-		return text
+		return text, true
 	}
-	masked := r.pattern.ReplaceAll(text, r.placeholder)
-	// Rules that each multiply the text would use up all memory.
-	if len(masked) > 8*len(text)+longestPlaceholder {
-		return []byte(mask.Placeholder)
+	copied := 0
+	for match := range r.pattern.Matches(text) {
+		masked, copied = r.pattern.Expand(append(masked, text[copied:match[0]]...), r.placeholder, text, match), match[1]
+		if len(masked)+len(text)-copied > 8*firstSize+longestPlaceholder {
+			return []byte(mask.Placeholder), false
+		}
 	}
-	return masked
+	return append(masked, text[copied:]...), true
 }
