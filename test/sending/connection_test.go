@@ -59,6 +59,17 @@ func TestFailuresInARowCloseTheIdleConnections(t *testing.T) {
 	})
 }
 
+func TestOneTimeoutClosesTheIdleConnections(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.warmUp()
+		r.move().SetFault(intake.Always(intake.Reply{Hang: true}))
+		r.send(10)
+		r.arrive(10, 31*time.Second)
+		r.send(5000)
+		r.arrive(5010, oneTrip)
+	})
+}
+
 func TestHealthyConnectionIsReusedAndRenewed(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		r.stream(1, time.Second, time.Minute)

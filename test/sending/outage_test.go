@@ -245,3 +245,35 @@ func TestRetiredSenderGivesUpAtTheTimeout(t *testing.T) {
 		r.arrive(r.sent, oneTrip)
 	})
 }
+
+func TestOutageBisectsNothing(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.stream(1, time.Second, time.Second)
+		r.SetFault(status(503))
+		r.send(1000)
+		r.within(5*time.Second, "the outage's report", func() bool { return read(r, &r.status).Down })
+		time.Sleep(time.Minute)
+		before := r.Stats().Statuses[202]
+		r.SetFault(nil)
+		r.expectEachOnce()
+		// A probe may take one entry ahead of the rest.
+		if requests := r.Stats().Statuses[202] - before; requests > 2 {
+			t.Errorf("the batch arrived in %d requests", requests)
+		}
+	})
+}
+
+func TestRefusalEndsAnOutage(t *testing.T) {
+	for _, code := range []int{400, 413} {
+		run(t, setup{}, func(r *rig) {
+			r.SetFault(status(503))
+			r.stream(1, time.Second, time.Minute)
+			r.afterProbe()
+			r.SetFault(refusing(code, func(n int) bool { return n < 60 }))
+			r.within(10*time.Second, "a refusal", func() bool { return r.Stats().Statuses[code] > 0 })
+			r.send(1)
+			r.arrive(1, oneTrip)
+			r.within(2*time.Second, "the recovery's report", func() bool { return !read(r, &r.status).Down })
+		})
+	}
+}

@@ -91,6 +91,10 @@ func retryTimeout(timeout time.Duration) func(*sender.Config) {
 	return func(c *sender.Config) { c.RetryTimeout = timeout }
 }
 
+func maxInFlight(requests int) func(*sender.Config) {
+	return func(c *sender.Config) { c.MaxInFlight = requests }
+}
+
 // A rig is one output and its intake.
 type rig struct {
 	*server

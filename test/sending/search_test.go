@@ -173,7 +173,7 @@ func TestEveryBatchHoldsARefusedEntryAfterAllWereRefused(t *testing.T) {
 }
 
 func TestSearchIsCappedAndNeverAheadOfFreshLogs(t *testing.T) {
-	run(t, setup{sender: func(c *sender.Config) { c.MaxInFlight = 8 }}, func(r *rig) {
+	run(t, setup{sender: maxInFlight(8)}, func(r *rig) {
 		r.SetFault(refusing(400, func(n int) bool { return n < 4000 && n%5 == 0 }))
 		r.send(4000)
 		time.Sleep(3 * time.Second)
@@ -332,5 +332,84 @@ func TestManyKeptEntriesDrawFewRequests(t *testing.T) {
 		r.SetFault(nil)
 		time.Sleep(10 * time.Minute)
 		r.expectEachOnce()
+	})
+}
+
+func TestFreshLogsPassASearchThatFillsTheWindow(t *testing.T) {
+	run(t, setup{sender: maxInFlight(1)}, func(r *rig) {
+		r.SetFault(refusing(400, func(n int) bool { return n < 1000 && n%20 == 0 }))
+		r.send(1000)
+		time.Sleep(time.Second)
+		r.send(1)
+		r.within(roundTrip+oneTrip, "a fresh entry", func() bool { return !slices.Contains(r.tally().Missing, 1000) })
+	})
+}
+
+func TestGoodEntriesGoBeforeRefusedOnesAreTriedAgain(t *testing.T) {
+	run(t, setup{sender: maxInFlight(1)}, func(r *rig) {
+		r.SetFault(refusing(400, func(n int) bool { return n%8 == 0 }))
+		r.send(32)
+		// Bisecting takes 7 requests down to runs of 8, and 6 more for each run.
+		r.arrive(28, (7+4*6)*roundTrip+batchWait)
+	})
+}
+
+func TestRetryTimeoutDoesNotCountAWaitInTheSearch(t *testing.T) {
+	// A part that has failed waits for the next one's request, which outlasts the timeout.
+	run(t, setup{sender: func(c *sender.Config) { c.MaxInFlight, c.RetryTimeout = 1, roundTrip*3/2 }}, func(r *rig) {
+		bad := func(n int) bool { return n%8 == 0 }
+		var requests atomic.Int32
+		r.SetFault(func(request *intake.Request) intake.Reply {
+			if requests.Add(1)%3 == 0 {
+				return intake.Reply{Status: 429}
+			}
+			return refusing(400, bad)(request)
+		})
+		r.send(128)
+		r.expectAllBut(bad)
+	})
+}
+
+func TestShortestEntryThatIsTooLargeStopsTheShortening(t *testing.T) {
+	// The first three requests take the entry from 5,000 bytes down to 1,250.
+	for refusals := int32(3); refusals < 9; refusals++ {
+		run(t, setup{}, func(r *rig) {
+			var requests atomic.Int32
+			r.SetFault(func(*intake.Request) intake.Reply {
+				if requests.Add(1) <= refusals {
+					return intake.Reply{Status: 413}
+				}
+				return intake.Reply{}
+			})
+			r.sendSized(1, 5000)
+			r.expectEachOnce()
+			if size := r.Stats().JSONBytes; size < 5000 {
+				t.Errorf("after %d refusals, the entry arrived with %d bytes", refusals, size)
+			}
+		})
+	}
+}
+
+func TestSearchBeginsOnceALoneProbePasses(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		// Each batch fails, so this looks like an outage until a probe takes one entry alone.
+		r.SetFault(refusing(403, func(n int) bool { return n%1000 == 50 }))
+		r.send(20_000)
+		r.arrive(1, time.Minute)
+		r.arrive(400, 4*oneTrip)
+	})
+}
+
+func TestKeptEntriesDoNotDelayTheRecoveryFromRefusals(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		// These are more than the search holds, so some wait in the spool for 10 minutes.
+		kept := func(n int) bool { return n < 400 && n%4 == 0 }
+		r.SetFault(refusing(403, kept))
+		r.stream(1, 250*time.Millisecond, 110*time.Second)
+		r.SetFault(status(400))
+		r.stream(100, time.Second, 30*time.Second)
+		r.SetFault(refusing(403, kept))
+		r.stream(1, time.Second, time.Minute)
+		r.arrive(r.sent-100, oneTrip)
 	})
 }

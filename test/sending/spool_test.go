@@ -227,6 +227,29 @@ func TestRateLimitDoesNotPullTheSpoolIntoMemory(t *testing.T) {
 	})
 }
 
+func TestThrottledBacklogIsRetriedAFewBatchesAtATime(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(status(503))
+		r.stream(300, 500*time.Millisecond, 50*time.Second)
+		// The quota has room for the fresh logs only, and they show that the intake is up.
+		r.SetFault(func(request *intake.Request) intake.Reply {
+			if len(request.Numbers) > 100 {
+				return intake.Reply{Status: 429}
+			}
+			return intake.Reply{}
+		})
+		r.stream(1, 500*time.Millisecond, time.Minute)
+		before := r.Stats().Statuses[429]
+		r.stream(1, 500*time.Millisecond, time.Minute)
+		// To retry each of the 100 batches would take 900.
+		if throttled := r.Stats().Statuses[429] - before; throttled > 300 {
+			t.Errorf("%d requests drew 429 in a minute", throttled)
+		}
+		r.SetFault(nil)
+		r.expectEachOnce()
+	})
+}
+
 func TestBatchThatHasWaitedIsRedatedAndStillFits(t *testing.T) {
 	var passes atomic.Int32
 	redating := func(c *sender.Config) {
