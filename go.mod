@@ -7,7 +7,7 @@ require (
 	// Later versions write past the registration struct of Fluent Bit up to 4.2.2.
 	github.com/fluent/fluent-bit-go v0.0.0-20230731091245-a7a013e2473c
 	github.com/json-iterator/go v1.1.12
-	github.com/klauspost/compress v1.20.5
+	github.com/klauspost/compress v1.21.0
 	github.com/tinylib/msgp v1.6.5
 	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0
@@ -19,6 +19,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/google/renameio/v2 v2.0.2
 	go.uber.org/goleak v1.3.0
+	golang.org/x/sync v0.25.0
 	pgregory.net/rapid v1.3.0
 )
 

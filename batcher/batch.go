@@ -14,11 +14,11 @@ const batchOverhead = 16 << 10
 
 // A batch is a run of entries, and the chunks that they came from.
 type batch struct {
-	json    *[]byte // "[entry,entry," until the batch is packed
-	entries int
-	spans   []span
-	held    int // bytes taken from the budget
-	due     time.Time
+	json          *[]byte // "[entry,entry," until the batch is packed
+	entries       int
+	spans         []span
+	held          int // bytes taken from the budget
+	due, lullEnds time.Time
 }
 
 // A span is a run of entries from one chunk.
@@ -32,8 +32,10 @@ var jsonBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func newBatch(held int, due time.Time) *batch {
 	json := jsonBuffers.Get().(*[]byte)
 	*json = append((*json)[:0], '[')
-	return &batch{json: json, held: held, due: due}
+	return &batch{json: json, held: held, due: due, lullEnds: due}
 }
+
+func (b *batch) waitLeft() time.Duration { return min(time.Until(b.due), time.Until(b.lullEnds)) }
 
 // fits counts the entry's comma, which for the last is the closing bracket.
 func (b *batch) fits(entry []byte) bool { return len(*b.json)+len(entry)+1 <= b.held }
@@ -64,11 +66,12 @@ func (b *batch) owners(from, to int) iter.Seq2[*chunk, int] {
 	}
 }
 
-// deliver packs a sealed batch, gives back the packer that the filler took, and
-// hands the batch to the sender.
+// deliver packs a sealed batch, and hands it to the sender. It runs in the filler,
+// whose core has the JSON in its cache, and so wakes no other thread.
 func (b *Batcher) deliver(sealed *batch) {
 	packed := sender.Batch{Read: sealed.spans[0].chunk.begun}
 	b.survive(func() {
+		b.config.Budget.packers <- struct{}{}
 		defer func() { <-b.config.Budget.packers }()
 		json := *sealed.json
 		json[len(json)-1] = ']'

@@ -14,6 +14,7 @@ import (
 // Config sets how long a Batcher waits, and for how much.
 type Config struct {
 	Wait      time.Duration // for more entries, from a batch's first
+	Lull      time.Duration // without a new chunk, that ends the wait early; 0 for none
 	MaxChunks int           // with so many unsettled, no other can arrive; 0 for no such number
 	Budget    *Budget
 

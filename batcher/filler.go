@@ -25,9 +25,12 @@ func (f *filler) run() {
 		closing := f.ctx.Err() != nil
 		if c := f.dequeue(); c != nil {
 			f.read(c)
+			if f.open != nil && f.config.Lull > 0 {
+				f.open.lullEnds = time.Now().Add(f.config.Lull)
+			}
 			continue
 		}
-		if f.open != nil && (closing || f.mustGo() || !time.Now().Before(f.open.due)) {
+		if f.open != nil && (closing || f.mustGo() || f.open.waitLeft() <= 0) {
 			f.seal()
 		}
 		if closing {
@@ -35,7 +38,7 @@ func (f *filler) run() {
 		}
 		alarm.Stop()
 		if f.open != nil {
-			alarm.Reset(time.Until(f.open.due))
+			alarm.Reset(f.open.waitLeft())
 		}
 		select {
 		case <-f.arrived:
@@ -124,10 +127,8 @@ func (f *filler) seal() {
 	sealed := f.open
 	f.open = nil
 	f.resize(sealed, len(*sealed.json))
-	// Waiting here keeps the filler from running ahead of the compressors.
-	f.config.Budget.packers <- struct{}{}
 	f.running.Add(1) // until the batch is settled
-	go f.deliver(sealed)
+	f.deliver(sealed)
 }
 
 // mustGo reports whether the open batch should go without waiting for more chunks.

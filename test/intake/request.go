@@ -52,8 +52,8 @@ func (r *Request) JSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		var text bytes.Buffer
-		_, err = io.Copy(&text, io.LimitReader(reader, 1<<30))
+		text := bytes.NewBuffer(make([]byte, 0, 16*len(r.Body)))
+		_, err = io.Copy(text, io.LimitReader(reader, 1<<30))
 		return text.Bytes(), err
 	case "zstd":
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))

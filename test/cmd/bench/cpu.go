@@ -1,115 +1,97 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
-	"datadoglogs/sender"
-	"datadoglogs/test/intake"
 	"datadoglogs/test/records"
 )
 
-// A cost is what an output takes for each record.
-type cost struct {
-	micros          series // of CPU, less that of the null output in the same round
-	json, body      float64
-	requests        float64 // for the whole load
-	compressorAlone series
+type namedSample struct {
+	name   string
+	sample records.Sample
+	tags   int
 }
 
-// costs runs a load through each output and the null one in turn, round after round.
-func (b *bench) costs(l load, rounds int, outputs ...output) ([]cost, error) {
-	costs, measured := make([]cost, len(outputs)), float64(count(l.measured))
-	for range rounds {
-		base, _, err := b.spend(l, null)
+var madeUp = []namedSample{{"plain", records.Plain, 10}, {"Kubernetes", records.Kubernetes, 10}, {"structured", records.Structured, 10}}
+
+// realLogs repeats each file's lines. One tag keeps them in their order.
+func (b *bench) realLogs() (samples []namedSample, err error) {
+	paths, err := filepath.Glob(b.logs)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		for i, o := range outputs {
-			spent, requests, err := b.spend(l, o)
-			if err != nil {
-				return nil, err
-			}
-			c := &costs[i]
-			c.micros = append(c.micros, float64((spent-base).Nanoseconds())/1e3/measured)
-			c.json, c.body, c.requests = 0, 0, float64(len(requests))
-			var packing time.Duration
-			for _, request := range requests {
-				json, err := request.JSON()
-				if err != nil {
-					return nil, err
-				}
-				c.json += float64(len(json)) / measured
-				c.body += float64(len(request.Body)) / measured
-				if o == ours {
-					packing += timeToCompress(json)
-				}
-			}
-			c.compressorAlone = append(c.compressorAlone, float64(packing.Nanoseconds())/1e3/measured)
+		if lines := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\n' || c == '\r' }); len(lines) > 0 {
+			samples = append(samples, namedSample{filepath.Base(path), func(n int) []byte { return records.Line(n, lines[n%len(lines)]) }, 1})
 		}
 	}
-	return costs, nil
+	return samples, err
 }
 
-func timeToCompress(json []byte) time.Duration {
-	level, _ := sender.Gzip.Levels()
-	began := time.Now()
-	sender.Compression{Codec: sender.Gzip, Level: level}.Pack(json, 0)
-	return time.Since(began)
+// cpuFigures has a value for each sample.
+type cpuFigures struct {
+	less         [4]series // gzip and zstd at a steady rate, and then in a burst
+	overFloor    series
+	theirs, gzip float64 // bytes
 }
 
-// spend returns the whole process's CPU time for the measured part of a load, and its requests.
-func (b *bench) spend(l load, o output) (spent time.Duration, requests []*intake.Request, err error) {
-	err = b.measure(o, l.flush, "", func(r *run) error {
-		if err := r.deliver(l.warmUp, l.rate); err != nil {
-			return err
+func (b *bench) cpu() error {
+	real, err := b.realLogs()
+	if err != nil {
+		return err
+	}
+	printHeading("Times less CPU for each record than the built-in output", "Records", "Built-in, µs", "Ours, µs", "gzip alone, µs",
+		"gzip, steady", "zstd, steady", "gzip, burst", "zstd, burst", "Times its bytes, gzip", "zstd")
+	drawing := chart{title: "CPU for each record, µs", series: []string{"built-in", "datadog_logs", "gzip alone"}}
+	var all, onlyReal cpuFigures
+	for i, s := range slices.Concat(madeUp, real) {
+		if b.skips(s.name) {
+			continue
 		}
-		warmUpRequests := len(r.server.Accepted())
-		before, err := r.Usage()
-		if err != nil {
-			return err
-		}
-		if err := r.feed(l.measured, l.rate); err != nil {
-			return err
-		}
-		// A scrape costs CPU, so delivery is confirmed after the reading, which is
-		// taken again only if it came too early.
-		time.Sleep(time.Duration(l.flush*1e9) + 6*roundTrip)
-		for {
-			after, err := r.Usage()
-			spent, requests = after.CPU-before.CPU, r.server.Accepted()[warmUpRequests:]
-			if err = errors.Join(err, r.awaitDelivery()); err != nil || len(r.server.Accepted()) == warmUpRequests+len(requests) {
+		var costs [2][]cost
+		for way, shape := range []shape{steady, burst} {
+			shape.tags = s.tags
+			if costs[way], err = b.costs(shape.of(s.sample), builtIn, ours, exp()); err != nil {
 				return err
 			}
 		}
-	})
-	return spent, requests, err
-}
-
-func (b *bench) skips(row string) bool { return !strings.Contains(row, b.filter) }
-
-func (b *bench) cpu() error {
-	printHeading("CPU and bytes for each record",
-		"Records", "JSON, B", "Built-in, µs", "Ours, µs", "Times less CPU", "Compressor alone, µs", "Ours over that", "Built-in, gzip B", "Ours, gzip B", "Bytes ratio")
-	drawing := chart{title: "CPU for each record, µs", series: []string{"built-in", "datadog_logs", "compressor alone"}}
-	for _, kind := range []struct {
-		name   string
-		sample records.Sample
-	}{{"plain", records.Plain}, {"Kubernetes", records.Kubernetes}, {"structured", records.Structured}} {
-		if b.skips(kind.name) {
-			continue
+		theirs, gzip, zstd := costs[0][0], costs[0][1], costs[0][2]
+		row := []string{s.name, figure(theirs.micros.median()), figure(gzip.micros.median()), figure(gzip.compressor.median())}
+		var less [4]float64
+		for column := range less {
+			less[column] = costs[column/2][0].micros.over(costs[column/2][1+column%2].micros).median()
+			row = append(row, figure(less[column]))
 		}
-		costs, err := b.costs(steady.of(kind.sample), b.rounds, builtIn, ours)
-		if err != nil {
-			return err
+		printRow(append(row, figure(gzip.body/theirs.body), figure(zstd.body/theirs.body))...)
+		drawing.add(s.name, theirs.micros.median(), gzip.micros.median(), gzip.compressor.median())
+		if all.add(less, theirs, gzip); i >= len(madeUp) {
+			onlyReal.add(less, theirs, gzip)
 		}
-		theirs, own := costs[0], costs[1]
-		printRow(kind.name, figure(own.json), figure(theirs.micros.median()), figure(own.micros.median()), theirs.micros.over(own.micros).String(),
-			figure(own.compressorAlone.median()), figure(own.micros.over(own.compressorAlone).median()),
-			figure(theirs.body), figure(own.body), fmt.Sprintf("%.2f", own.body/theirs.body))
-		drawing.add(kind.name, theirs.micros.median(), own.micros.median(), own.compressorAlone.median())
 	}
+	printHeading("Medians of those samples", "Samples", "gzip, steady", "zstd, steady", "gzip, burst", "zstd, burst", "Times gzip alone", "Times the bytes, in all")
+	all.print("all")
+	onlyReal.print("real logs")
 	return b.draw("cpu", drawing)
 }
+
+func (f *cpuFigures) add(less [4]float64, theirs, gzip cost) {
+	for i, ratio := range less {
+		f.less[i] = append(f.less[i], ratio)
+	}
+	f.overFloor = append(f.overFloor, gzip.micros.over(gzip.compressor).median())
+	f.theirs, f.gzip = f.theirs+theirs.body, f.gzip+gzip.body
+}
+
+func (f *cpuFigures) print(name string) {
+	if len(f.overFloor) > 0 {
+		printRow(fmt.Sprintf("%s (%d)", name, len(f.overFloor)), f.less[0].String(), f.less[1].String(), f.less[2].String(), f.less[3].String(),
+			f.overFloor.String(), figure(f.gzip/f.theirs))
+	}
+}
+
+func exp() output { o := ours.with(os.Getenv("XL") + "\n#zstd"); o.env = os.Getenv("XE"); return o } // TEMP

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"datadoglogs/test/records"
 )
@@ -35,8 +32,8 @@ var featureGroups = []struct {
 		{"provider agent", ours.with("provider agent")},
 		{"alternatives", ours.with("dd_service $service || $kubernetes['labels']['name'] || $kubernetes['container_name']\ndd_status $level || info")},
 		{"the three masks", ours.with("mask card email token")},
-		{"zstd", ours.with("compress zstd")},
-		{"no compression", ours.with("compress none")},
+		{"spooling", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: spooling}},
+		{"draining the spool", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: draining}},
 		{"ten instances", output{name: ours.name, instances: 10}},
 		{"blocking, 128 workers", ours.with("flush_mode block\nworkers 128")},
 	}},
@@ -52,7 +49,8 @@ var featureGroups = []struct {
 }
 
 func (b *bench) features() error {
-	printHeading("Each feature: times less CPU than the built-in output without it", "Feature", "One-record chunks", "20 MB chunks")
+	printHeading("Each feature: times less CPU than the built-in output without it",
+		"Feature", "One-record chunks", "20 MB chunks", "Times its bytes")
 	for _, group := range featureGroups {
 		var names []string
 		outputs := []output{builtIn}
@@ -65,73 +63,44 @@ func (b *bench) features() error {
 			continue
 		}
 		size := len(group.sample(0))
-		small := shape{warmUp: 500, measured: 1500, each: 1, tags: 1000, rate: 500, flush: 1, group: group.group}
+		small := shape{warmUp: 500, measured: 500, each: 1, tags: 500, rate: 1000, flush: 0.5, group: group.group}
 		if size > 1e6 {
-			small.warmUp, small.measured, small.rate = 10, 30, 10
+			small.warmUp, small.measured, small.rate = 20, 20, 40
 		}
-		large := shape{warmUp: 2, measured: 8, each: 20e6 / size, tags: 10, rate: 40e6 / size, flush: 1, group: group.group}
+		large := shape{warmUp: 2, measured: 2, each: 20e6 / size, tags: 2, flush: 0.5, group: group.group}
 
 		var costs [2][]cost
 		for i, s := range []shape{small, large} {
 			var err error
-			if costs[i], err = b.costs(s.of(group.sample), min(b.rounds, 3), outputs...); err != nil {
+			if costs[i], err = b.costs(s.of(group.sample), outputs...); err != nil {
 				return err
 			}
 		}
 		for i, name := range names {
-			printRow(name, costs[0][0].micros.over(costs[0][i+1].micros).String(), costs[1][0].micros.over(costs[1][i+1].micros).String())
+			printRow(name, lessCPU(costs[0], i+1), lessCPU(costs[1], i+1), figure(costs[1][i+1].body/costs[1][0].body))
 		}
 	}
 	return nil
 }
 
+// lessCPU compares an output with the built-in one, which is the first.
+func lessCPU(costs []cost, own int) string {
+	if slices.Min(costs[own].micros) <= 0 {
+		return "within the null output's noise"
+	}
+	return costs[0].micros.over(costs[own].micros).String()
+}
+
+// quiet times the whole process, as that is what a sidecar is billed for.
 func (b *bench) quiet() error {
-	printHeading("Little or nothing to do", "Load", "Built-in", "Ours", "Built-in over ours")
-	trickle := shape{warmUp: 5, measured: 50, each: 1, tags: 1, rate: 4, flush: 0.1}
-	costs, err := b.costs(trickle.of(records.Kubernetes), min(b.rounds, 3), builtIn, ours)
+	printHeading("Ten Kubernetes records a second: µs of CPU for each", "CPU", "Built-in", "Ours", "Ours over built-in")
+	sidecar := shape{warmUp: 30, measured: 50, each: 1, tags: 1, rate: 10, flush: 1}
+	costs, err := b.costs(sidecar.of(records.Kubernetes), builtIn, ours)
 	if err != nil {
 		return err
 	}
-	printComparison("one record in each flush, µs of CPU a record", costs[0].micros, costs[1].micros)
-
-	warmUp := shape{warmUp: 20, each: 500, tags: 1}.of(records.Kubernetes).warmUp
-	theirs, own, err := b.compare(1, func(r *run) (float64, error) {
-		const idle = 5 * time.Second
-		delivered := r.deliver(warmUp, 0)
-		before, beforeErr := r.Usage()
-		time.Sleep(idle)
-		after, afterErr := r.Usage()
-		return float64((after.CPU - before.CPU).Microseconds()) / idle.Seconds(), errors.Join(delivered, beforeErr, afterErr)
-	})
-	if err == nil {
-		printComparison("idle, µs of the whole process's CPU a second", theirs, own)
-	}
-	return err
-}
-
-func (b *bench) otherLogs() error {
-	paths, err := filepath.Glob(b.logs)
-	if len(paths) == 0 {
-		return err
-	}
-	printHeading("Other logs", "File", "JSON, B", "Times less CPU", "Bytes ratio")
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		lines := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\n' || c == '\r' })
-		if len(lines) == 0 || b.skips(path) {
-			continue
-		}
-		// One tag keeps the lines in their order, as a file's would be.
-		oneFile := steady
-		oneFile.tags = 1
-		costs, err := b.costs(oneFile.of(func(n int) []byte { return records.Line(n, lines[n%len(lines)]) }), min(b.rounds, 3), builtIn, ours)
-		if err != nil {
-			return err
-		}
-		printRow(filepath.Base(path), figure(costs[1].json), costs[0].micros.over(costs[1].micros).String(), fmt.Sprintf("%.2f", costs[1].body/costs[0].body))
-	}
+	theirs, own := costs[0], costs[1]
+	printRow("the whole process's", figure(theirs.whole.median()), figure(own.whole.median()), own.whole.over(theirs.whole).String())
+	printRow("above the null output's", figure(theirs.micros.median()), figure(own.micros.median()), own.micros.over(theirs.micros).String())
 	return nil
 }

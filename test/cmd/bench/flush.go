@@ -22,10 +22,7 @@ func (c flushCase) String() string { return fmt.Sprintf("%d × %d", c.chunks, c.
 func (b *bench) flushTimes() error {
 	printHeading("From the hand-over of chunks to the last answer, in round trips of 230 ms",
 		"Chunks × records", "Built-in", "Its requests", "Ours", "Our requests")
-	cases := []flushCase{{100, 50}, {10, 500}, {1, 100}, {1, 200}, {1, 300}, {1, 400}}
-	for each := 500; each <= 5000; each += 500 {
-		cases = append(cases, flushCase{1, each})
-	}
+	cases := []flushCase{{1, 100}, {1, 500}, {1, 1000}, {1, 2500}, {1, 5000}, {10, 500}, {100, 50}, {200, 4}}
 	var trips [2]map[flushCase]series
 	var requests [2]map[flushCase]int
 	for side, o := range []output{builtIn, ours} {

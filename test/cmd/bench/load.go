@@ -24,7 +24,7 @@ type shape struct {
 }
 
 func (s shape) of(sample records.Sample) load {
-	messages := make([]message, s.warmUp+s.measured)
+	messages := make([]message, max(s.warmUp, s.measured))
 	for i := range messages {
 		chunk := sample.Chunk(i*s.each, s.each)
 		if s.group != "" {
@@ -32,11 +32,15 @@ func (s shape) of(sample records.Sample) load {
 		}
 		messages[i] = message{tag: "app." + strconv.Itoa(i%s.tags), chunk: chunk, records: s.each}
 	}
-	return load{warmUp: messages[:s.warmUp], measured: messages[s.warmUp:], rate: s.rate, flush: s.flush}
+	return load{warmUp: messages[:s.warmUp], measured: messages[:s.measured], rate: s.rate, flush: s.flush}
 }
 
-// steady is 100,000 records a second from ten sources, for 1 s and then 4 s.
-var steady = shape{warmUp: 200, measured: 800, each: 500, tags: 10, rate: 100_000, flush: 1}
+var (
+	// steady is 100,000 records a second, in a process that has had that for 3 s.
+	steady = shape{warmUp: 600, measured: 200, each: 500, rate: 100_000, flush: 0.5}
+	// burst is 200,000 records at once, into a process that has sent nothing yet.
+	burst = shape{measured: 400, each: 500, flush: 0.4}
+)
 
 func count(messages []message) (records int) {
 	for _, m := range messages {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"datadoglogs/test/intake"
 )
@@ -29,17 +30,17 @@ var experiments = []struct {
 	run  func(*bench) error
 }{
 	{"cpu", (*bench).cpu}, {"drain", (*bench).drain}, {"links", (*bench).links}, {"outage", (*bench).outage}, {"memory", (*bench).memory},
-	{"flush", (*bench).flushTimes}, {"features", (*bench).features}, {"quiet", (*bench).quiet}, {"logs", (*bench).otherLogs},
+	{"flush", (*bench).flushTimes}, {"features", (*bench).features}, {"quiet", (*bench).quiet},
 }
 
 func main() {
 	b := &bench{authority: intake.NewAuthority()}
 	flag.StringVar(&b.plugin, "plugin", "build/out_datadog_logs.so", "the shared object")
 	flag.StringVar(&b.charts, "charts", "docs/charts", "folder for the charts; empty for none")
-	flag.StringVar(&b.logs, "logs", "", "pattern of log files, a record a line, for the logs experiment")
+	flag.StringVar(&b.logs, "logs", "", "pattern of log files, a record a line, for the cpu experiment")
 	flag.StringVar(&b.filter, "rows", "", "measure only the CPU rows whose name holds this text")
-	flag.IntVar(&b.rounds, "rounds", 5, "runs of each measurement")
-	only := flag.String("only", "", "some of cpu,drain,links,outage,memory,flush,features,quiet,logs")
+	flag.IntVar(&b.rounds, "rounds", 3, "runs of each measurement")
+	only := flag.String("only", "", "some of cpu,drain,links,outage,memory,flush,features,quiet")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.runAll(*only); err != nil {
@@ -61,10 +62,14 @@ func (b *bench) runAll(only string) (err error) {
 	fmt.Printf("Medians of %d rounds, with the lowest and highest in brackets.\n", b.rounds)
 	for _, experiment := range experiments {
 		if only == "" || slices.Contains(strings.Split(only, ","), experiment.name) {
+			began := time.Now()
 			if err := experiment.run(b); err != nil {
 				return fmt.Errorf("%s: %w", experiment.name, err)
 			}
+			log.Printf("%s took %s", experiment.name, time.Since(began).Round(time.Second))
 		}
 	}
 	return nil
 }
+
+func (b *bench) skips(row string) bool { return !strings.Contains(row, b.filter) }

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -18,11 +18,21 @@ const roundTrip = 230 * time.Millisecond
 
 // An output is one of those compared.
 type output struct {
-	name      string
-	lines     string
-	instances int  // each with a share of the tags; 0 for one
-	onDisk    bool // with filesystem storage
+	name       string
+	lines, env string
+	instances  int // each with a share of the tags; 0 for one
+	timed      phase
+	onDisk     bool // with filesystem storage
 }
+
+// A phase is the part of an outage whose CPU is counted.
+type phase int
+
+const (
+	noOutage phase = iota
+	spooling
+	draining
+)
 
 var (
 	ours    = output{name: "datadog_logs"}
@@ -46,7 +56,7 @@ func (o output) sections(server *intake.Server) (text string) {
 		if o.name == null.name {
 			continue
 		}
-		text += fmt.Sprintf("Host %s\nPort %s\nTLS on\ntls.ca_file ${DIR}/ca.pem\napikey %s\n", host, port, intake.Key)
+		text += fmt.Sprintf("Host %s\nPort %s\nTLS on\ntls.ca_file ${DIR}/../ca.pem\napikey %s\n", host, port, intake.Key)
 		for _, line := range []string{"dd_service shop", "dd_source go", "dd_hostname node-1", "dd_tags env:prod,team:web"} {
 			if key, _, _ := strings.Cut(line, " "); !strings.Contains(o.lines, key) {
 				text += line + "\n"
@@ -66,48 +76,91 @@ type message struct {
 // A run is one Fluent Bit with one of the outputs, and an intake.
 type run struct {
 	*fluentbit.Process
+	output    output
+	flush     time.Duration
 	setup     fluentbit.Setup
 	server    *intake.Server
 	forwarder *fluentbit.Forwarder
 	sent      int
+	arrived   []int // the numbers in the requests read so far
+	read      int
 	mayRepeat bool // records may arrive twice
 }
 
 // measure gives a fresh run to observe, and then checks what arrived.
 func (b *bench) measure(o output, flush float64, firstSections string, observe func(*run) error) error {
-	server, err := intake.Start(intake.Config{
-		Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true, Lenient: o.name == builtIn.name,
-	})
+	r, err := b.start(o, flush, firstSections)
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	r := &run{server: server}
-	r.setup = fluentbit.Setup{Dir: b.dir, Plugin: b.plugin, Service: fmt.Sprint("Flush ", flush), Outputs: firstSections + o.sections(server)}
+	defer r.close()
+	return r.check(observe(r))
+}
+
+func (b *bench) start(o output, flush float64, firstSections string) (r *run, err error) {
+	r = &run{output: o, flush: time.Duration(flush * 1e9)}
+	r.setup = fluentbit.Setup{Plugin: b.plugin, Env: strings.Fields(o.env), Service: fmt.Sprint("Flush ", flush)}
 	if o.onDisk {
 		r.setup.Service += "\nstorage.path ${DIR}/storage\nstorage.backlog.mem_limit 1G\nstorage.max_chunks_up 512"
 		r.setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem"
-		defer os.RemoveAll(filepath.Join(b.dir, "storage"))
 	}
+	if r.setup.Dir, err = os.MkdirTemp(b.dir, ""); err != nil {
+		return nil, err
+	}
+	if r.server, err = intake.Start(intake.Config{Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true}); err != nil {
+		return nil, err
+	}
+	r.setup.Outputs = firstSections + o.sections(r.server)
 	if r.Process, err = fluentbit.Start(r.setup); err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { r.Kill() }()
-	if r.forwarder, err = r.Connect(); err == nil {
-		defer r.forwarder.Close()
-		err = errors.Join(r.awaitDelivery(), observe(r))
+	if r.forwarder, err = r.Connect(); err != nil {
+		return nil, r.check(err)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w\n%.2000s", o.name, err, r.Log())
+	return r, nil
+}
+
+func (r *run) close() {
+	r.forwarder.Close()
+	r.Kill()
+	r.server.Close()
+	_ = os.RemoveAll(r.setup.Dir) // its parent goes at the end
+}
+
+// check fails unless each record that was sent since the last check has arrived once.
+func (r *run) check(err error) error {
+	if err == nil && r.output != null {
+		err = r.readArrivals()
+		tally := intake.Count(r.sent, r.arrived)
+		if r.mayRepeat {
+			tally.Twice = nil
+		}
+		err = errors.Join(err, tally.Err())
 	}
-	if o.name == null.name {
-		return nil
+	if r.sent, r.arrived = 0, nil; err != nil {
+		return fmt.Errorf("%s: %w\n%.2000s", r.output.name, err, r.Log())
 	}
-	tally, err := server.Tally(r.sent)
-	if r.mayRepeat {
-		tally.Twice = nil
+	return nil
+}
+
+// readArrivals only looks for the records' numbers. Checking the JSON would take longer than sending it.
+func (r *run) readArrivals() error {
+	for _, request := range r.server.Accepted()[r.read:] {
+		json, err := request.JSON()
+		if err != nil {
+			return err
+		}
+		r.arrived, r.read = append(r.arrived, numbersIn(json)...), r.read+1
 	}
-	return errors.Join(err, tally.Err())
+	return nil
+}
+
+func numbersIn(json []byte) (numbers []int) {
+	for _, after := range bytes.Split(json, []byte(`"n":`))[1:] {
+		n, _ := strconv.Atoi(string(after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]))
+		numbers = append(numbers, n)
+	}
+	return numbers
 }
 
 // feed sends messages at a rate of records a second, or at once if that is 0.

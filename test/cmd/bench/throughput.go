@@ -63,17 +63,3 @@ func (b *bench) drain() error {
 	}
 	return b.draw("drain", drawing)
 }
-
-func (b *bench) memory() error {
-	printHeading("Peak resident memory, in MB", "Load", "Built-in", "Ours", "Built-in over ours")
-	l := shape{measured: 400, each: 500, tags: 10, rate: 20_000, flush: 1}.of(records.Kubernetes)
-	theirs, own, err := b.compare(l.flush, func(r *run) (float64, error) {
-		delivered := r.deliver(l.measured, l.rate)
-		usage, err := r.Usage()
-		return float64(usage.Peak) / 1e6, errors.Join(delivered, err)
-	})
-	if err == nil {
-		printComparison("20,000 Kubernetes records a second for 10 s", theirs, own)
-	}
-	return err
-}

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"datadoglogs/test/fluentbit"
 	"datadoglogs/test/intake"
 	"datadoglogs/test/records"
@@ -16,10 +18,12 @@ import (
 // recordBytes is roughly a structured record, in gzip.
 const recordBytes = 46
 
-// links runs once, as the link sets the pace.
+// links runs once, and all side by side, as each link sets its own pace.
 func (b *bench) links() error {
 	printHeading("A backlog over a slow link: time taken over the link's own time for the bytes, and duplicates",
 		"Link", "Records", "Built-in", "Its duplicates", "Ours", "Our duplicates")
+	var rows [][]string
+	var group errgroup.Group
 	for _, link := range []struct {
 		name        string
 		rate, later int
@@ -32,16 +36,24 @@ func (b *bench) links() error {
 			continue
 		}
 		l := shape{measured: link.rate * link.seconds / recordBytes / 500, each: 500, tags: 10}.of(records.Structured)
-		row := []string{link.name, strconv.Itoa(count(l.measured))}
-		for _, o := range []output{builtIn.with("Retry_Limit no_limits"), ours} {
-			if err := b.measure(o, 0.2, "", func(r *run) error {
-				ratio, duplicates, err := r.crossLink(l.measured, link.rate, link.later)
-				row = append(row, figure(ratio), strconv.Itoa(duplicates))
-				return err
-			}); err != nil {
-				return err
-			}
+		row := []string{link.name, strconv.Itoa(count(l.measured)), "", "", "", ""}
+		rows = append(rows, row)
+		for side, o := range []output{builtIn.with("Retry_Limit no_limits"), ours} {
+			group.Go(func() error {
+				return b.measure(o, 0.2, "", func(r *run) error {
+					ratio, duplicates, err := r.crossLink(l.measured, link.rate, link.later)
+					row[2+2*side], row[3+2*side] = figure(ratio), strconv.Itoa(duplicates)
+					return err
+				})
+			})
+			// A start takes the CPU for a moment, which would count against another.
+			time.Sleep(3 * time.Second)
 		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, row := range rows {
 		printRow(row...)
 	}
 	return nil
@@ -64,7 +76,8 @@ func (r *run) crossLink(messages []message, rate, later int) (ratio float64, dup
 		return 0, 0, err
 	}
 	took := r.lastAnswer().Sub(began)
-	tally, err := r.server.Tally(r.sent)
+	err = r.readArrivals()
+	tally := intake.Count(r.sent, r.arrived)
 	bytes := float64(r.server.Stats().BodyBytes) * float64(r.sent) / float64(r.sent+len(tally.Twice))
 	own := bytes / float64(rate)
 	if later > 0 {
@@ -79,14 +92,14 @@ func (b *bench) outage() error {
 	const total = 1_000_000
 	messages := shape{measured: total / 500, each: 500, tags: 250}.of(records.Kubernetes).measured
 	var disk, took, spent [2]series
-	for range min(b.rounds, 3) {
+	for range b.rounds {
 		for side, o := range []output{builtIn.with("Retry_Limit no_limits"), ours} {
 			o.onDisk = true
 			if err := b.measure(o, 1, "", func(r *run) error {
 				if err := r.strand(messages); err != nil {
 					return err
 				}
-				disk[side] = append(disk[side], float64(fluentbit.DiskUse(filepath.Join(b.dir, "storage")))/total)
+				disk[side] = append(disk[side], float64(fluentbit.DiskUse(filepath.Join(r.setup.Dir, "storage")))/total)
 				drain, cpu, err := r.recover()
 				took[side], spent[side] = append(took[side], drain.Seconds()*1e6/total), append(spent[side], cpu.Seconds()*1e6/total)
 				return err
