@@ -13,7 +13,7 @@ spec:
   secrets: [datadog]
   initContainers:
     - name: datadog-logs
-      image: registry.example.com/fluent-bit-datadog-logs:0.1.0-installer
+      image: registry.example.com/fluent-bit-datadog-logs:0.2.0-installer
       volumeMounts:
         - {name: plugin, mountPath: /plugin}
   volumes:
