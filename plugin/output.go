@@ -57,6 +57,9 @@ func start(in *host.Instance) (host.Output, error) {
 		if settings, found = spools.lastGood(sections, own); !found {
 			return nil, err
 		}
+	}
+	in.Apply(settings.Host)
+	if stale {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			in.Log.Error(line)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -21,14 +22,19 @@ func parse(section host.Section) (config.Config, error) {
 		}
 		return settings
 	}
-	return config.Parse(config.Section{Settings: convert(section.Settings), Service: convert(section.Service), Partial: section.Partial}, os.Getenv)
+	return config.Parse(config.Section{
+		Settings: convert(section.Settings), Service: convert(section.Service), Partial: section.Partial,
+		OpensProxyCA: host.OpensProxyCA(), IsRegex: host.IsRegex,
+	}, os.Getenv)
 }
 
 // check sends no log, and touches no spool.
 func check(sections []host.Section) (faults []error) {
 	for _, section := range sections {
 		settings, err := parse(section)
-		if err == nil && config.IsOn(os.Getenv(testKeysVariable)) {
+		if testKeys := os.Getenv(testKeysVariable); !config.IsSwitch(testKeys) {
+			err = errors.Join(err, errors.New(testKeysVariable+": write on or off"))
+		} else if err == nil && config.IsOn(testKeys) {
 			identify(&settings.Sender)
 			if err = sender.ValidateKey(settings.Sender); err != nil {
 				err = fmt.Errorf("apikey: %w", err)

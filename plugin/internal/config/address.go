@@ -107,6 +107,10 @@ func parseAddress(text string) (address *url.URL, valid bool) {
 		return nil, false
 	}
 	address.Host = strings.ToLower(address.Host)
+	// A template has left out the port, or the site.
+	if strings.HasSuffix(address.Host, ":") || address.Hostname() == intakePrefix {
+		return nil, false
+	}
 	if port := address.Port(); port != "" {
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 			return nil, false

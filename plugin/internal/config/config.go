@@ -3,8 +3,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -18,7 +20,11 @@ import (
 )
 
 // A Setting is one line of the section.
-type Setting struct{ Key, Value string }
+type Setting struct {
+	Key, Value    string
+	NotText       bool   // it is a YAML map, or an empty list
+	EmptyVariable string // a ${variable} in the value that has given nothing
+}
 
 // A Section is what the host can tell of an [OUTPUT] section.
 type Section struct {
@@ -26,6 +32,10 @@ type Section struct {
 	Service  []Setting // the [SERVICE] section
 	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
 	Partial bool
+	// OpensProxyCA is set if Fluent Bit itself loads the CAs for a proxy.
+	OpensProxyCA bool
+	// IsRegex, if set, knows Fluent Bit's syntax.
+	IsRegex func(string) bool
 }
 
 // Config is the configuration of one output.
@@ -36,6 +46,8 @@ type Config struct {
 	BatchWait time.Duration
 	Blocking  bool // flushes are not to park
 	Workers   int
+	// Host holds the keys that Fluent Bit reads itself. An empty one is not set.
+	Host map[string]string
 
 	// FromRetryLimit is set if the retry timeout was derived from Retry_Limit.
 	FromRetryLimit bool
@@ -46,6 +58,7 @@ type Config struct {
 // Parse checks a whole section, and reports every fault that it finds.
 func Parse(section Section, getenv func(string) string) (Config, error) {
 	r := newReader(section.Settings, getenv)
+	r.checkHostTLS(section)
 	var c Config
 	c.Entry = r.entryOptions()
 	c.Sender = sender.Config{
@@ -63,7 +76,8 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	c.BatchWait = r.batchWait()
 	c.Sender.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
-	c.Workers = r.integer("workers", 0, 0, math.MaxInt32)
+	c.Workers = r.workers()
+	c.Host = r.hostValues(section)
 	c.Spool = r.spool(section, &c.Sender)
 	r.checkFIPS(section)
 	c.Warnings = r.warnings
@@ -125,7 +139,7 @@ func (r *reader) batchWait() time.Duration {
 const timePerRetry = 30 * time.Second
 
 func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
-	unlimited := []string{"none", "no_limits", "off", "false", "no"}
+	unlimited := []string{"none", "no_limits", "off", "false", "no", "-1"}
 	if typed := strings.ToLower(r.text("retry_timeout", "")); slices.Contains(unlimited, typed) {
 		return 0, false
 	} else if typed != "" {
@@ -154,11 +168,14 @@ func (c *Config) Destination() string {
 	return text
 }
 
-// Restore returns a section's last good settings, with what Fluent Bit has taken
-// from the faulty ones all the same.
+// Restore returns a section's last good settings, with what has to follow the rest
+// of the new configuration.
 func (c Config) Restore(good Config) Config {
-	c.Spool.Identity.Destination = good.Spool.Identity.Destination
-	good.Spool.Identity, good.Workers = c.Spool.Identity, c.Workers
+	// An input's routes may name the new Alias.
+	good.Host = maps.Clone(good.Host)
+	good.Host["alias"] = cmp.Or(c.Host["alias"], good.Host["alias"])
+	good.Spool.Identity.Alias = good.Host["alias"]
+	c.Spool.Identity = good.Spool.Identity
 	if good.Spool.InMemory && !c.Spool.InMemory {
 		// Chunks may be on disk now.
 		good.Spool = c.Spool

@@ -35,11 +35,11 @@ func parse(items string) (Config, error) {
 		case isVariable:
 			env[name] = value
 		case strings.HasPrefix(key, "["):
-			section.Service = append(section.Service, Setting{strings.Trim(key, "[]"), value})
+			section.Service = append(section.Service, Setting{Key: strings.Trim(key, "[]"), Value: value})
 		case key == "(partial)":
 			section.Partial = true
 		case key != "":
-			section.Settings = append(section.Settings, Setting{key, value})
+			section.Settings = append(section.Settings, Setting{Key: key, Value: value})
 		}
 	}
 	return Parse(section, func(name string) string { return env[name] })
@@ -97,34 +97,41 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		got  func(Config) string
 		want string
 	}{
-		`APIKEY "abc"` + "\r":                  {func(c Config) string { return c.Sender.APIKey() }, "abc"},
-		"compress GZIP|compression_level 9":    {compressionOf, "{gzip 9}"},
-		"compress true":                        {compressionOf, "{gzip 2}"},
-		"compress Zstd":                        {compressionOf, "{zstd 1}"},
-		"compress Off":                         {compressionOf, "{none 2}"},
-		"compress ":                            {compressionOf, "{gzip 2}"},
-		"retry_timeout 90":                     {retriesOf, "1m30s false"},
-		"retry_timeout 1.5 M":                  {retriesOf, "1m30s false"},
-		"retry_limit 2":                        {retriesOf, "1m30s true"},
-		"retry_limit no_retries":               {retriesOf, "30s true"},
-		"retry_limit False":                    {retriesOf, "0s false"},
-		"retry_limit 2|retry_timeout none":     {retriesOf, "0s false"},
-		"include_tag_key YES":                  {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
-		"tag_key unused":                       {func(c Config) string { return c.Entry.TagKey }, ""},
-		"net.max_worker_connections 4":         {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
-		"proxy http://me:p@ss/#%w@proxy":       {passwordOf, "p@ss/#%w"},
-		"proxy http://me:p%40ss@proxy":         {passwordOf, "p@ss"},
-		"tls.debug 4|net.dns.mode TCP":         {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
-		`mask Card, "email" token`:             {masked(`a@example.com 4111111111111111`), "[REDACTED] [REDACTED]"},
-		`mask off|mask_pattern "pw":"([^"]*)"`: {masked(`{"pw":"a"}`), `{"pw":"[REDACTED]"}`},
-		`mask_pattern 'a #\d '|mask_pattern b`: {masked(`a #1 b c`), `[REDACTED][REDACTED] c`},
-		"provider Agent":                       {func(c Config) string { return fmt.Sprint(c.Entry.Provider, c.Entry.DeleteExtracted) }, fmt.Sprint(entry.ProviderAgent, true)},
-		"dd_tags a:1|dd_tags b:2":              {func(c Config) string { return fmt.Sprint(len(c.Entry.Tags)) }, "2"},
-		"retry_limit none":                     {retriesOf, "0s false"},
-		`port "8080"|host a`:                   {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
-		`header X-A "a #1"`:                    {func(c Config) string { return c.Sender.Header.Get("X-A") }, "a #1"},
-		"dd_service $APP|$APP shop":            {warningsOf, "dd_service reads the record's key APP; for the environment variable, write ${APP}"},
-		"tls.verify off":                       {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
+		`APIKEY "abc"` + "\r":                        {func(c Config) string { return c.Sender.APIKey() }, "abc"},
+		"compress GZIP|compression_level 9":          {compressionOf, "{gzip 9}"},
+		"compress true":                              {compressionOf, "{gzip 2}"},
+		"compress Zstd":                              {compressionOf, "{zstd 1}"},
+		"compress Off":                               {compressionOf, "{none 2}"},
+		"compress ":                                  {compressionOf, "{gzip 2}"},
+		"retry_timeout 90":                           {retriesOf, "1m30s false"},
+		"retry_timeout 1.5 M":                        {retriesOf, "1m30s false"},
+		"retry_limit 2":                              {retriesOf, "1m30s true"},
+		"retry_limit no_retries":                     {retriesOf, "30s true"},
+		"retry_limit False":                          {retriesOf, "0s false"},
+		"retry_limit 2|retry_timeout none":           {retriesOf, "0s false"},
+		"include_tag_key YES":                        {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
+		"tag_key unused":                             {func(c Config) string { return c.Entry.TagKey }, ""},
+		"net.max_worker_connections 4":               {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
+		"proxy http://me:p@ss/#%w@proxy":             {passwordOf, "p@ss/#%w"},
+		"proxy http://me:p%40ss@proxy":               {passwordOf, "p@ss"},
+		"tls.debug 4|net.dns.mode TCP":               {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
+		`mask Card, "email" token`:                   {masked(`a@example.com 4111111111111111`), "[REDACTED] [REDACTED]"},
+		`mask off|mask_pattern "pw":"([^"]*)"`:       {masked(`{"pw":"a"}`), `{"pw":"[REDACTED]"}`},
+		`mask_pattern 'a #\d '|mask_pattern b`:       {masked(`a #1 b c`), `[REDACTED][REDACTED] c`},
+		"provider Agent":                             {func(c Config) string { return fmt.Sprint(c.Entry.Provider, c.Entry.DeleteExtracted) }, fmt.Sprint(entry.ProviderAgent, true)},
+		"dd_tags a:1|dd_tags b:2":                    {func(c Config) string { return fmt.Sprint(len(c.Entry.Tags)) }, "2"},
+		"retry_limit -1":                             {retriesOf, "0s false"},
+		"retry_limit 9|retry_limit 2":                {retriesOf, "1m30s true"},
+		"host a|port 1|tls on|host b|port 2|tls off": {func(c Config) string { return c.Destination() }, "http://b:2/api/v2/logs"},
+		"tls.verify off|tls.verify on":               {warningsOf, "tls.verify is set more than once; the last value counts"},
+		"workers auto":                               {warningsOf, `workers: "auto" counts as 0; write a whole number`},
+		"workers 2x":                                 {func(c Config) string { return fmt.Sprint(c.Workers) }, "2"},
+		`tls.min_version 1.3|match |match_regex a`:   {warningsOf, ""},
+		"retry_limit none":                           {retriesOf, "0s false"},
+		`port "8080"|host a`:                         {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
+		`header X-A "a #1"`:                          {func(c Config) string { return c.Sender.Header.Get("X-A") }, "a #1"},
+		"dd_service $APP|$APP shop":                  {warningsOf, "dd_service reads the record's key APP; for the environment variable, write ${APP}"},
+		"tls.verify off":                             {warningsOf, "tls.verify is off: whoever answers at that address is trusted"},
 	} {
 		if got := c.got(mustParse(t, section)); got != c.want {
 			t.Errorf("%q gives %q, want %q", section, got, c.want)
@@ -178,6 +185,27 @@ func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 		"dd_source nginx # web":                  "dd_source: a comment",
 		"dd_tags $a['b']\t#c":                    "dd_tags: a comment",
 		"match * # all":                          "match: a comment",
+		"match_regex ^a # app":                   "match_regex: a comment",
+		"match ":                                 "match: the value is empty",
+		"match_regex ":                           "match_regex: the value is empty",
+		"dd_service bob's # c":                   "dd_service: a comment",
+		"dd_service bob's # it's":                "dd_service: a comment",
+		"dd_service 'a # c":                      "dd_service: a comment",
+		"host null":                              "host: the value is empty",
+		"proxy ~":                                "proxy: the value is empty",
+		"apikey <nil>":                           "apikey: the value is empty",
+		"url http://a:":                          "url: not an address",
+		"proxy a:":                               "proxy: not a proxy's address",
+		"host http-intake.logs.":                 "host: not an address",
+		"apikey" + secret + " x":                 `^apikey\.\.\.: unknown key; put a space`,
+		"api_key" + secret + " x":                `^api_key\.\.\.: unknown key`,
+		"key0123456789abcdef" + secret + " x":    "unknown key",
+		"tls.key_file " + secret:                 "tls.key_file: cannot read",
+		"tls.crt_file " + secret:                 "tls.crt_file: cannot read",
+		"tls.ca_file " + secret:                  "tls.ca_file: cannot read",
+		"tls.proxy.ca_path " + secret:            "tls.proxy.ca_path: ",
+		`tls on|tls.ca_file "/dev/null"`:         "tls.ca_file: .*quotes",
+		"tls on|tls.min_version 1.2":             "tls.min_version: .*TLSv1.2",
 		"json_date_key False":                    "json_date_key: .*cannot be left out",
 		"json_date_key null":                     "json_date_key: .*cannot be left out",
 		"json_date_key status":                   "json_date_key: .*another meaning",
@@ -202,6 +230,7 @@ func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 		"api_key " + secret:                                        "api_key: unknown key; write apikey",
 		"apikey=" + secret + " x":                                  "apikey=: unknown key",
 		"dd_servce a":                                              "dd_servce: .*did you mean dd_service",
+		"hostname a":                                               "hostname: .*did you mean dd_hostname",
 		"tags a":                                                   "tags: .*did you mean dd_tags",
 		"tls.ca_fil a":                                             "did you mean tls.ca_file",
 		"colour red":                                               "colour: unknown key; remove it",
@@ -342,7 +371,7 @@ func FuzzSettings(f *testing.F) {
 		f.Add(uint8(i), "https://u:p@a.example:1/b?c", uint8(i+1), "1.5 s")
 	}
 	f.Fuzz(func(t *testing.T, first uint8, firstValue string, second uint8, secondValue string) {
-		section := Section{Settings: []Setting{{keys[int(first)%len(keys)], firstValue}, {keys[int(second)%len(keys)], secondValue}}}
+		section := Section{Settings: []Setting{{Key: keys[int(first)%len(keys)], Value: firstValue}, {Key: keys[int(second)%len(keys)], Value: secondValue}}}
 		c, err := Parse(section, func(name string) string { return map[string]string{"DD_API_KEY": "key"}[name] })
 		if err != nil {
 			return
@@ -350,7 +379,7 @@ func FuzzSettings(f *testing.F) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.Sender.URL.String(), nil)
 		if err != nil || request.URL.Hostname() == "" || request.URL.Host != c.Sender.URL.Host || strings.ContainsAny(c.Destination(), "\r\n") ||
 			c.Sender.RetryTimeout < 0 || c.Sender.RequestTimeout <= 0 {
-			t.Errorf("%q was accepted as %q: %v", section.Settings, c.Destination(), err)
+			t.Errorf("%+v was accepted as %q: %v", section.Settings, c.Destination(), err)
 		}
 	})
 }

@@ -71,6 +71,16 @@ func decisive(key string) bool {
 	}, key)
 }
 
+// whole reports whether a key's value must have none of its variables empty.
+func whole(key string) bool {
+	return decisive(key) || key == "header" || strings.HasPrefix(key, "mask")
+}
+
+// lastCounts reports whether Fluent Bit lets a later line override the key for any output.
+func lastCounts(key string) bool {
+	return strings.HasPrefix(key, "tls") || slices.Contains([]string{"host", "port", "ipv6", "retry_limit"}, key)
+}
+
 // inert are Fluent Bit's keys that have no counterpart here, and bear on neither trust nor routing.
 var inert = []string{
 	"tls.debug", "net.dns.mode", "net.dns.resolver", "net.io_timeout",
@@ -121,10 +131,27 @@ func adviceForUnknown(key string) string {
 	if name, found := fluentdKeys[key]; found {
 		return "unknown key; write " + name
 	}
+	if keyBeforeValue(key) != "" {
+		return "unknown key; put a space between the key and its value"
+	}
 	if name := closest(key, slices.Sorted(maps.Keys(Keys()))); name != "" {
 		return "unknown key; did you mean " + name + "?"
 	}
 	return "unknown key; remove it, or see docs/configuration.md for the keys"
+}
+
+// keyBeforeValue returns the key that a value follows without a space, as in apikeySECRET, if any.
+func keyBeforeValue(typed string) (key string) {
+	keys := slices.Concat(slices.Collect(maps.Keys(Keys())), slices.Collect(maps.Keys(fluentdKeys)))
+	if closest(typed, keys) != "" {
+		return ""
+	}
+	for _, known := range keys {
+		if rest, found := strings.CutPrefix(typed, known); found && rest != "" && !strings.ContainsAny(rest[:1], "._-=:") && len(known) > len(key) {
+			key = known
+		}
+	}
+	return key
 }
 
 // closest finds what a typing slip was meant to be, if anything.

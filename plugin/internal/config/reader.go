@@ -21,12 +21,26 @@ type reader struct {
 	warnings []string
 }
 
+const emptyValue = "the value is empty; is its environment variable set?"
+
+// nothing holds the ways in which YAML and Go's templates write a missing value.
+var nothing = []string{"", "null", "~", "<nil>", "<no value>"}
+
 func newReader(settings []Setting, getenv func(string) string) *reader {
 	r := &reader{values: map[string][]string{}, failed: map[string]bool{}, getenv: func(name string) string { return unquote(getenv(name)) }}
 	var ignored []string
 	for _, setting := range settings {
 		key, value := strings.ToLower(trim(setting.Key)), unquote(setting.Value)
-		if key != "match_regex" && hasComment(trim(setting.Value)) {
+		if setting.NotText && key != "routes" {
+			r.fail(keyForMessage(key), "the value is a YAML map or an empty list; write text, in quotes if it starts with { or [")
+			continue
+		}
+		// In an extended regular expression, comments are part of the syntax.
+		if before, found := cutComment(trim(setting.Value)); found && (key != "match_regex" || !strings.Contains(before, "(?x")) {
+			if slices.Contains(hostKeys, key) {
+				// At a reload, Match and Alias still tell which section this is.
+				r.values[key] = []string{unquote(before)}
+			}
 			r.fail(keyForMessage(key), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
 			continue
 		}
@@ -36,18 +50,25 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 		switch advice, isRefused := refused[key]; {
 		case isRefused && value == "":
 		case slices.Contains(hostKeys, key):
-			// Fluent Bit keeps the last.
-			r.values[key] = []string{value}
+			// Fluent Bit keeps the last, and only Match can be emptied.
+			if value != "" || key == "match" || !r.has(key) {
+				r.values[key] = []string{value}
+			}
 		case isRefused:
 			r.fail(key, "%s", advice)
 		case slices.Contains(inert, key):
 			ignored = append(ignored, key)
 		case honoured[key] == "" && !slices.Contains(shared, key):
 			r.fail(keyForMessage(key), "%s", adviceForUnknown(key))
-		case value == "" && (decisive(key) || strings.HasPrefix(key, "mask")):
-			r.fail(key, "the value is empty; is its environment variable set?")
+		case value == "" && strings.HasPrefix(key, "mask"), decisive(key) && slices.Contains(nothing, strings.ToLower(value)):
+			r.fail(key, emptyValue)
+		case setting.EmptyVariable != "" && whole(key):
+			r.fail(key, "%s is empty; set that variable, or take it out of the value", setting.EmptyVariable)
 		case decisive(key) && isVariable(value):
 			r.fail(key, "the value starts with a variable that Fluent Bit does not expand; write it as ${NAME}")
+		case lastCounts(key) && r.has(key) && r.values[key][0] != value:
+			r.warn("%s is set more than once; the last value counts", key)
+			r.values[key] = []string{value}
 		case !slices.Contains(repeatable, key) && r.has(key) && r.values[key][0] != value:
 			r.fail(key, "set twice with different values; keep one")
 		default:
@@ -60,31 +81,42 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 	return r
 }
 
-// hasComment finds a # that follows white space, outside quotes.
-func hasComment(value string) bool {
-	var quote rune
+// cutComment finds a # that follows white space, outside quotes.
+func cutComment(value string) (before string, found bool) {
+	var quote, previous rune
 	for i, c := range value {
 		switch {
 		case c == quote:
 			quote = 0
 		case quote != 0:
 		case c == '"' || c == '\'':
-			quote = c
-		case c == '#' && i > 0 && (value[i-1] == ' ' || value[i-1] == '\t'):
-			return true
+			// An apostrophe in a word, or one that has no partner, quotes nothing.
+			if !unicode.IsLetter(previous) && !unicode.IsDigit(previous) && strings.ContainsRune(value[i+1:], c) {
+				quote = c
+			}
+		case c == '#' && (previous == ' ' || previous == '\t'):
+			return value[:i], true
 		}
+		previous = c
 	}
-	return false
+	return value, false
 }
 
 // isVariable knows the forms of shells, Kubernetes, Windows and templates.
 var isVariable = regexp.MustCompile(`^(\$[\w({]|%\w+%|\{\{)`).MatchString
 
+// longWord is longer than any word of a key, and may be a secret.
+var longWord = regexp.MustCompile(`[[:alnum:]]{20,}.*`)
+
 // keyForMessage leaves out what may be a value typed against its key, as in apikey=SECRET.
 func keyForMessage(key string) string {
+	if known := keyBeforeValue(key); known != "" {
+		return known + "..."
+	}
 	if end := strings.IndexAny(key, "=:"); end >= 0 {
 		key = key[:end+1]
 	}
+	key = longWord.ReplaceAllString(key, "...")
 	return strings.Trim(strconv.QuoteToASCII(key), `"`)
 }
 
@@ -163,6 +195,12 @@ var booleans = map[string]bool{
 
 // IsOn reads a switch that is off unless it says otherwise.
 func IsOn(typed string) bool { return booleans[strings.ToLower(unquote(typed))] }
+
+// IsSwitch reports whether a value is on or off, in any spelling, or empty.
+func IsSwitch(typed string) bool {
+	_, valid := booleans[strings.ToLower(unquote(typed))]
+	return valid || unquote(typed) == ""
+}
 
 func (r *reader) boolean(key string, byDefault bool) bool {
 	typed := r.text(key, strconv.FormatBool(byDefault))

@@ -83,8 +83,10 @@ func (r *reader) size(key string) int64 {
 }
 
 // serviceValue is a key of [SERVICE] as Fluent Bit takes it: the last, with any quotes.
-func serviceValue(section Section, key string) (value string) {
-	for _, setting := range section.Service {
+func serviceValue(section Section, key string) string { return lastValue(section.Service, key) }
+
+func lastValue(settings []Setting, key string) (value string) {
+	for _, setting := range settings {
 		if strings.EqualFold(setting.Key, key) {
 			value = setting.Value
 		}

@@ -4,8 +4,10 @@ import (
 	"crypto/fips140"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -22,19 +24,55 @@ func (r *reader) intakeTLS() *tls.Config {
 	// Small first records help a reader that shows a page early, and cost a write each.
 	config.DynamicRecordSizingDisabled = true
 
-	certificate, key := r.text("tls.crt_file", ""), r.text("tls.key_file", "")
-	if certificate == "" && key == "" {
+	if !r.has("tls.crt_file") && !r.has("tls.key_file") {
 		return config
 	}
-	if key == "" {
+	certificate, key := r.file("tls.crt_file"), r.file("tls.key_file")
+	if !r.has("tls.key_file") {
 		key = certificate
 	}
-	if pair, err := tls.LoadX509KeyPair(certificate, key); err != nil {
+	if pair, err := tls.X509KeyPair(certificate, key); err != nil {
 		r.fail("tls.crt_file", "it and tls.key_file must name a PEM certificate and its unencrypted key: %v", err)
 	} else {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config
+}
+
+// file reads the file that a key names, if it is set. No message holds the name, as
+// it may be the file's content, with a private key in it.
+func (r *reader) file(key string) []byte {
+	if !r.has(key) {
+		return nil
+	}
+	content, err := os.ReadFile(r.text(key, ""))
+	if err != nil {
+		r.fail(key, "cannot read the file: %v; write its path, and not its content", errors.Unwrap(err))
+	}
+	return content
+}
+
+// checkHostTLS refuses what Fluent Bit fails on at a start, before the plugin is called.
+func (r *reader) checkHostTLS(section Section) {
+	refuseQuotes := func(keys ...string) {
+		for _, key := range keys {
+			if r.has(key) && r.text(key, "") != lastValue(section.Settings, key) {
+				r.fail(key, "Fluent Bit opens this path too, and takes quotes and spaces for part of it; remove them")
+			}
+		}
+	}
+	if section.OpensProxyCA {
+		refuseQuotes("tls.proxy.ca_file", "tls.proxy.ca_path")
+	}
+	if !slices.Contains([]string{"on", "true", "yes"}, strings.ToLower(lastValue(section.Settings, "tls"))) {
+		return
+	}
+	refuseQuotes("tls.ca_file", "tls.ca_path", "tls.crt_file", "tls.key_file")
+	for _, key := range []string{"tls.min_version", "tls.max_version"} {
+		if r.has(key) && !slices.Contains([]string{"tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"}, strings.ToLower(lastValue(section.Settings, key))) {
+			r.fail(key, "with TLS on, Fluent Bit reads this too, and may crash on another spelling; write TLSv1.2 or TLSv1.3, without quotes")
+		}
+	}
 }
 
 // trust reads whom to trust from the keys under a prefix.
@@ -51,15 +89,11 @@ func (r *reader) trust(prefix string) *tls.Config {
 		return config
 	}
 	config.RootCAs = x509.NewCertPool()
-	if file != "" {
-		if pem, err := os.ReadFile(file); err != nil {
-			r.fail(prefix+".ca_file", "%v", err)
-		} else if !config.RootCAs.AppendCertsFromPEM(pem) {
-			r.fail(prefix+".ca_file", "%q holds no PEM certificate", file)
-		}
+	if file != "" && !config.RootCAs.AppendCertsFromPEM(r.file(prefix+".ca_file")) {
+		r.fail(prefix+".ca_file", "the file holds no PEM certificate")
 	}
 	if folder != "" && !addCertificates(config.RootCAs, folder) {
-		r.fail(prefix+".ca_path", "%q is not a readable folder of PEM certificates", folder)
+		r.fail(prefix+".ca_path", "not a readable folder of PEM certificates")
 	}
 	return config
 }

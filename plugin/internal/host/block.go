@@ -33,7 +33,8 @@ var workersDue []func()
 // after a reload the others crash it. So it is told of them only when it has done that.
 // It may be called during the start only.
 func (in *Instance) StartWorkers(count int) {
-	if count > 0 && exports("flb_output_enable_multi_threading") && in.set("workers", "0") {
+	// Where the section cannot be read, the count is not known. Elsewhere the host may have read another.
+	if in.sections != nil && exports("flb_output_enable_multi_threading") && in.set("workers", "0") && count > 0 {
 		workersDue = append(workersDue, func() {
 			in.set("workers", strconv.Itoa(count))
 			C.flb_output_enable_multi_threading(in.native, in.config)

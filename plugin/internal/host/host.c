@@ -47,6 +47,8 @@ size_t host_block_size(void *block) {
     return same ? measure(block) : 0;
 }
 
+uintptr_t host_stack_address(void) { return (uintptr_t)__builtin_frame_address(0); }
+
 int host_is_exiting(void) { return &exit_signal != NULL && exit_signal != 0; }
 
 int host_is_reloading(void) { return &flb_bin_restarting != NULL && flb_bin_restarting == RELOAD_IN_PROGRESS; }
@@ -263,6 +265,7 @@ int FLBPluginExitCtx(struct output *output) {
 }
 
 void FLBPluginUnregister(struct proxy_definition *definition) {
+    if (!forked) datadogLogsUnregister(definition);
     free(definition->name);
     free(definition->description);
 }

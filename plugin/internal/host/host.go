@@ -102,13 +102,15 @@ var (
 // Register answers FLBPluginRegister. Fluent Bit then starts an output for each section.
 func Register(definition unsafe.Pointer, p Plugin) int {
 	// With these flags the core accepts Host, Port and TLS (include/fluent-bit/flb_io.h and flb_output.h).
-	const ioTLS, outputNet = 2, 32
+	// Its TLS is optional, so that it loads no tls.* file unless the section says `TLS on`.
+	const optionalTLS, outputNet = 4, 32
 	if started = 0; plugin.Name == "" {
 		// At a reload, the running instances are reading it.
 		plugin = p
 	}
 	code := output.FLBPluginRegister(definition, p.Name, p.Description)
-	(*C.struct_proxy_definition)(definition).flags = ioTLS | outputNet
+	(*C.struct_proxy_definition)(definition).flags = optionalTLS | outputNet
+	noteRegistered(definition)
 	registerKeys(definition)
 	return code
 }
@@ -123,18 +125,16 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 		noticed: make(chan struct{}, 1),
 	}
 	in.c.api, in.c.name = proxy.api, proxy.name
-	if exports("flb_output_name") {
-		in.c.name = C.flb_output_name(in.native)
-	}
-	in.name = C.GoString(in.c.name)
 	in.c.handle = C.uintptr_t(cgo.NewHandle(in))
-	in.Log = slog.New(&logHandler{instance: in, level: in.logLevel()})
+	in.readNameAndLevel()
 
 	err := errors.New("the plugin failed to start")
 	in.survive(func() {
 		in.config = findConfig(in.native)
 		in.position = started
-		started++
+		if started++; in.position == 0 {
+			noteRunning(in.config)
+		}
 		in.readSections()
 		in.readGrace()
 		in.keepChunksMapped()

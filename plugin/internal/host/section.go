@@ -5,7 +5,7 @@ package host
 import "C"
 
 import (
-	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +15,13 @@ import (
 )
 
 // A Setting is one line of a section, with its ${variables} expanded.
-type Setting struct{ Key, Value string }
+type Setting struct {
+	Key, Value string
+	// NotText is set for a YAML map or an empty list, which Fluent Bit 3.2 reports and then ignores.
+	NotText bool
+	// EmptyVariable is the first ${variable} in the value that has given nothing.
+	EmptyVariable string
+}
 
 // A Section is an [OUTPUT] section as it was typed. Fluent Bit's own reading of
 // it keeps no trace of an empty value, or of a port that is no number.
@@ -34,13 +40,7 @@ func (in *Instance) Sections() (all []Section, own int) {
 	if in.sections != nil {
 		return in.sections, in.position
 	}
-	section := Section{Partial: true}
-	for _, key := range slices.Sorted(maps.Keys(plugin.Keys)) {
-		if value := in.get(key); value != "" {
-			section.Settings = append(section.Settings, Setting{key, value})
-		}
-	}
-	return []Section{section}, 0
+	return []Section{in.partialSection()}, 0
 }
 
 // serviceValue is a key of [SERVICE]. Where that cannot be read, known is false.
@@ -102,7 +102,7 @@ func readSections(config, instance unsafe.Pointer) (sections []Section) {
 			}
 			settings := e.expandAll(properties(typed))
 			if hasAddress {
-				settings = append(settings, Setting{"host", address})
+				settings = append(settings, Setting{Key: "host", Value: address})
 			}
 			sections = append(sections, Section{Settings: settings, Service: service})
 		}
@@ -150,10 +150,16 @@ func properties(section *C.struct_flb_cf_section) (settings []Setting) {
 			array := (*C.struct_cfl_array)(pair.value.data)
 			values = unsafe.Slice(array.entries, array.count)
 		}
+		key := C.GoString(pair.key)
+		if len(values) == 0 {
+			settings = append(settings, Setting{Key: key, NotText: true})
+		}
 		for _, value := range values {
-			if value._type == C.VARIANT_STRING {
-				settings = append(settings, Setting{C.GoString(pair.key), C.GoString((*C.char)(value.data))})
+			setting := Setting{Key: key, NotText: value._type != C.VARIANT_STRING}
+			if !setting.NotText {
+				setting.Value = C.GoString((*C.char)(value.data))
 			}
+			settings = append(settings, setting)
 		}
 	}
 	return settings
@@ -166,8 +172,21 @@ type expander struct {
 	keys     int
 }
 
+const expandedPrefix = "expanded."
+
+var variable = regexp.MustCompile(`\$\{[^}]+\}`)
+
 func (e *expander) expandAll(settings []Setting) []Setting {
 	for i := range settings {
+		for _, name := range variable.FindAllString(settings[i].Value, -1) {
+			// ${NAME:-} says that nothing is a good value.
+			if !strings.HasSuffix(name, ":-}") && e.expand(name) == "" {
+				// What follows a colon is a default, and may be a secret.
+				name, _, _ = strings.Cut(strings.TrimSuffix(name, "}"), ":")
+				settings[i].EmptyVariable = name + "}"
+				break
+			}
+		}
 		settings[i].Value = e.expand(settings[i].Value)
 	}
 	return settings
@@ -178,7 +197,7 @@ func (e *expander) expand(value string) string {
 		return value
 	}
 	e.keys++
-	key := cString("expanded." + strconv.Itoa(e.keys))
+	key := cString(expandedPrefix + strconv.Itoa(e.keys))
 	if C.flb_output_set_property(e.instance, key, cString(value)) != 0 {
 		panic("the host refuses a key")
 	}
