@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,9 @@ import (
 )
 
 const (
+	// engineStarted must be in the log before a reload, or it is taken for that reload's end.
+	engineStarted = "[sp] stream processor started"
+
 	input      = fluentbit.ForwardInput
 	reloadable = "[SERVICE]\nFlush 0.2\nHot_Reload On\nHTTP_Server On\nHTTP_Listen ${IP}\nHTTP_Port " + fluentbit.MetricsPort + "\n"
 )
@@ -63,15 +67,19 @@ func TestValuesThatFluentBitWouldMisreadStopTheStart(t *testing.T) {
 	inForms(t, func(t *testing.T, f form) {
 		const valid = "url http://127.0.0.1:9\napikey " + intake.Key + "\n"
 		for lines, want := range map[string]string{
-			"apikey a\nHost ${UNSET}":             "host: the value is empty",
-			valid + "Port ${UNSET}":               "port: the value is empty",
-			valid + "TLS ${UNSET}":                "tls: the value is empty",
-			valid + "tls.ca_file ${UNSET}":        "tls.ca_file: the value is empty",
-			valid + "proxy ${UNSET}":              "proxy: the value is empty",
-			valid + "Port abc":                    `port: "abc" is not a whole number`,
-			valid + "TLS on":                      "TLS: it means https, but url means http",
-			valid + "dd_source nginx # web":       "dd_source: a comment after a value",
-			"url http://127.0.0.1:9\napikey $key": "apikey: the value starts with a variable",
+			"apikey a\nHost ${UNSET}":                      "host: the value is empty",
+			valid + "Port ${UNSET}":                        "port: the value is empty",
+			valid + "TLS ${UNSET}":                         "tls: the value is empty",
+			valid + "tls.ca_file ${UNSET}":                 "tls.ca_file: the value is empty",
+			valid + "proxy ${UNSET}":                       "proxy: the value is empty",
+			"apikey a\nurl http://127.0.0.1:9${UNSET}":     "url: ${UNSET} is empty",
+			valid + "header Authorization Bearer ${UNSET}": "header: ${UNSET} is empty",
+			valid + "Match ${UNSET}":                       "match: the value is empty",
+			valid + "Match_Regex (app":                     "match_regex: not a regular expression",
+			valid + "Port abc":                             `port: "abc" is not a whole number`,
+			valid + "TLS on":                               "TLS: it means https, but url means http",
+			valid + "dd_source nginx # web":                "dd_source: a comment after a value",
+			"url http://127.0.0.1:9\napikey $key":          "apikey: the value starts with a variable",
 		} {
 			launch(t, f.setup(t, t.TempDir(), input+section(lines))).expectExit(1, want)
 		}
@@ -105,6 +113,7 @@ func TestDryRunReportsEveryFaultAndSendsNothing(t *testing.T) {
 			t.Errorf("%+v", stats)
 		}
 
+		dryRun(t, f, dummy+outputTo(server), "DATADOG_LOGS_TEST_KEYS=enabled").expectExit(1, "DATADOG_LOGS_TEST_KEYS: write on or off")
 		const testKeys = "DATADOG_LOGS_TEST_KEYS=on"
 		dryRun(t, f, dummy+outputTo(server), testKeys).expectExit(0)
 		dryRun(t, f, dummy+outputTo(server)+section("url "+server.URL(), "apikey revoked")+section("url http://127.0.0.1:9", "apikey a"), testKeys).
@@ -194,4 +203,105 @@ func TestStoragePathOnTheCommandLine(t *testing.T) {
 	setup.Args = append(setup.Args, "-b", "storage")
 	h := start(t, setup)
 	h.awaitLog("wait in " + h.spool())
+}
+
+func TestFaultAtAReloadKeepsTheLastGoodRouting(t *testing.T) {
+	needFluentBit(t)
+	for name, c := range map[string]struct{ good, faulty string }{
+		"comment":       {"Match public.*", "Match public.* # app"},
+		"unknown key":   {"Match public.*", "Mach public.*"},
+		"unset":         {"Match public.*", "Match ${UNSET}"},
+		"added regex":   {"Match public.*", "Match_Regex .*\ncompress gzp"},
+		"added match":   {"Match_Regex ^public", "Match *\ncompress gzp"},
+		"broken regex":  {"Match_Regex ^public", "Match_Regex ^(public"},
+		"silenced":      {"Match public.*\nAlias dd", "Match other\nAlias dd # ours\nLog_Level off"},
+		"with workers":  {"Match public.*\nflush_mode block\nworkers 2", "Match public.*\nflush_mode block\nworkers 4 # more"},
+		"workers added": {"Match public.*\nflush_mode block", "Match public.*\nflush_mode block\nworkers 4 # more"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if name == "unknown key" && hostAtLeast(t, "5.1.1") {
+				t.Skip("this Fluent Bit keeps its whole configuration")
+			}
+			server := slowIntake(t)
+			address := "[OUTPUT]\nName datadog_logs\nurl " + server.URL() + "\napikey " + intake.Key + "\n"
+			h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: address + c.good})
+			h.awaitLog(engineStarted)
+			h.reloadWith(address + c.faulty)
+			h.send("private.app", rec.Numbered(10, 5))
+			h.send("public.app", rec.Numbered(0, 10))
+			check(t, h.Await(10*time.Second, func() bool { return server.Stats().Entries >= 10 }))
+			h.expectEachOnce(server, 10)
+			expectText(t, h.Log(), "last good settings")
+			if workers := strings.Count(h.Log(), "worker #0 started"); workers != 2*strings.Count(c.good, "workers") || strings.Contains(h.Log(), "# ours]") {
+				t.Errorf("workers were started %d times, or the faulty Alias is in use", workers)
+			}
+		})
+	}
+}
+
+func TestWrongTLSSettingAtAReloadKeepsTheLastGoodSettings(t *testing.T) {
+	needFluentBit(t)
+	for _, tls := range []string{"", "TLS on"} {
+		t.Run(tls, func(t *testing.T) {
+			t.Parallel()
+			authority := intake.NewAuthority()
+			server := startIntake(t, intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()})
+			good := outputTo(server, tls, trusting(t, authority))
+			h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: good})
+			h.awaitLog(engineStarted)
+			for i, faults := range []string{"tls.ca_file /absent\ntls.proxy.ca_file /absent", "tls.crt_file /absent\ntls.key_file /absent\ntls.min_version 1.2"} {
+				h.reloadWith(archive, outputTo(server, tls, faults))
+				h.await("the fault", func() bool { return strings.Count(h.Log(), "last good settings") > i })
+				h.feed(short, 1, 10, 1)
+			}
+			h.expectEachOnce(server, h.sent)
+		})
+	}
+}
+
+func TestFluentBitsOwnKeysMayBeQuoted(t *testing.T) {
+	needFluentBit(t)
+	authority := intake.NewAuthority()
+	server := startIntake(t, intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()})
+	quoted := `tls.ca_file "` + writeFile(t, t.TempDir(), "ca.pem", authority.PEM) + `"`
+	h := startWith(t, outputTo(server, `Match "a*"`, `Match_Regex '^b'`, `Alias "dd"`, quoted, "tls.min_version 1.2"))
+	h.send("app", rec.Numbered(0, 5))
+	h.send("batch", rec.Numbered(5, 5))
+	check(t, h.Await(10*time.Second, func() bool { return server.Stats().Entries >= 10 }))
+	h.expectEachOnce(server, 10)
+	expectText(t, h.Log(), "[output:datadog_logs:dd]")
+
+	// With TLS on, Fluent Bit reads these before the plugin can.
+	dryRun(t, classic, input+outputTo(server, "TLS on", quoted, "tls.min_version 1.2")).expectExit(1, "tls.ca_file: ", "quotes", "tls.min_version: ")
+}
+
+func TestYAMLValueThatIsNoTextStopsTheStart(t *testing.T) {
+	needFluentBit(t)
+	for _, line := range []string{"site: {{ .Values.site }}", "mask:\n        email: true", "host: []", "proxy: []", "proxy: null"} {
+		setup := yaml.setup(t, t.TempDir(), input+section("url http://127.0.0.1:9", "apikey a"))
+		path := setup.Args[len(setup.Args)-1]
+		text, err := os.ReadFile(path)
+		check(t, err)
+		check(t, os.WriteFile(path, append(text, "      "+line+"\n"...), 0o600))
+		h := launch(t, setup)
+		if code, err := h.Wait(10 * time.Second); err != nil || code <= 0 {
+			t.Errorf("%s: exit code %d, %v", line, code, err)
+		}
+		key, _, _ := strings.Cut(line, ":")
+		expectText(t, h.Log(), key)
+	}
+}
+
+// This is meant above all for a FLUENT_BIT in which sections cannot be read as they were typed.
+func TestRepeatedKeysAllCountInAnyHost(t *testing.T) {
+	needFluentBit(t)
+	server := slowIntake(t)
+	h := launch(t, fluentbit.Setup{Outputs: outputTo(server, "mask_pattern first", "mask_pattern second", "dd_tags a:1", "dd_tags b:2", "header X-A 1", "header X-A 2")})
+	h.send("app", rec.Events(`{"log":"first second"}`))
+	h.awaitEntries(server, 1)
+	expectMembers(t, entriesAt(t, server)[0], map[string]string{"message": "[REDACTED] [REDACTED]", "ddtags": "a:1,b:2"})
+	if values := server.Accepted()[0].Header["X-A"]; len(values) != 2 {
+		t.Error(values)
+	}
 }

@@ -48,7 +48,7 @@ func TestLoaderDeliversThroughFaults(t *testing.T) {
 	server := slowIntake(t)
 	server.SetFault(intake.Sometimes(0.3, intake.Transient...))
 	output := load(t, loaderSettings(server), rec.Numbered(0, 20_000), nil, rec.Numbered(20_000, 1))
-	expectText(t, output, "flushes block", "flush: ok\nflush: ok\nflush: ok\n")
+	expectText(t, output, "flushes block", "a repeated key only the first", "flush: ok\nflush: ok\nflush: ok\n")
 	check(t, tally(t, server, 20_001).Err())
 	if stats := server.Stats(); stats.Statuses[202] != 21 || stats.Requests == 21 {
 		t.Errorf("%+v", stats)
