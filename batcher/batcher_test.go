@@ -224,3 +224,22 @@ func TestChunkWhoseMemoryIsGoneIsHandedBack(t *testing.T) {
 		}
 	}, func(c *Config) { c.Budget = NewBudget(200_000) })
 }
+
+func TestLullEndsTheWaitAndASteadyTrickleDoesNot(t *testing.T) {
+	const lull, wait = 3 * time.Millisecond, 25 * time.Millisecond
+	inBubble(t, func(t *testing.T, r *rig) {
+		began := time.Now()
+		await(t, r.submit(sourceOf(0, 50)), Delivered)
+		if took := time.Since(began); took != roundTrip+lull {
+			t.Errorf("a lone chunk took %s of the fake clock", took)
+		}
+		var last <-chan Result
+		for i := range 20 {
+			last = r.submit(sourceOf(1+i, 50))
+			time.Sleep(2 * time.Millisecond)
+		}
+		if await(t, last, Delivered); len(r.requests) != 3 {
+			t.Errorf("%d requests", len(r.requests))
+		}
+	}, func(c *Config) { c.Wait, c.Lull = wait, lull })
+}

@@ -79,12 +79,14 @@ func (f *filler) batchEntries(c *chunk) error {
 		if err != nil {
 			return err
 		}
-		if len(entry.JSON) > sender.MaxEntryBytes {
+		shortened := len(entry.JSON) > sender.MaxEntryBytes
+		if shortened {
 			entry = Entry{JSON: f.config.Shorten(entry.JSON, sender.MaxEntryBytes), Truncated: true}
 		}
 		if f.open != nil && !f.open.fits(entry.JSON) {
-			// The room goes with the batch.
-			entry.JSON = bytes.Clone(entry.JSON)
+			if !shortened {
+				entry.JSON = bytes.Clone(entry.JSON) // the room goes with the batch
+			}
 			f.endSpan(c)
 			f.seal()
 		}

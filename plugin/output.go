@@ -73,11 +73,11 @@ func start(in *host.Instance) (host.Output, error) {
 	identify(&settings.Sender)
 	settings.Sender.Shorten, settings.Sender.Redate = p.encoder.Shorten, p.encoder.Redate
 	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/len(sections), 2))
-	batching := batcher.Config{Wait: settings.BatchWait, Budget: budget, Shorten: p.encoder.Shorten}
+	batching := batcher.Config{Wait: settings.BatchWait, Lull: settings.BatchLull, Budget: budget, Shorten: p.encoder.Shorten}
 	if p.blocks {
 		in.StartWorkers(settings.Workers)
 		// Each chunk that waits for others holds a thread.
-		batching.Wait, batching.MaxChunks = min(batching.Wait, time.Second), max(settings.Workers, 1)
+		batching.Wait, batching.Lull, batching.MaxChunks = min(batching.Wait, time.Second), 0, max(settings.Workers, 1)
 	}
 	p.settings, p.sender = settings, sender.New(settings.Sender, p.observer)
 	p.batcher = batcher.New(batching, p.sender, p.observer)

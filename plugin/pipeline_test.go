@@ -27,9 +27,8 @@ var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": re
 // flusher returns a function that takes one chunk as far as the network.
 func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
-	level, _ := sender.Gzip.Levels()
 	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"}, &observer{})}
-	p.batcher = batcher.New(batcher.Config{Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: level}}, &observer{})
+	p.batcher = batcher.New(batcher.Config{Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}, &observer{})
 	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
 	return func() {

@@ -19,12 +19,15 @@ const (
 	Zstd Codec = "zstd"
 )
 
-// Levels returns the codec's default and highest compression levels. The lowest is 1.
-func (c Codec) Levels() (byDefault, highest int) {
+// DefaultLevel is the fastest of either codec. Gzip's next saves 4% of the bytes, for a quarter more CPU.
+const DefaultLevel = 1
+
+// HighestLevel is the codec's slowest level.
+func (c Codec) HighestLevel() int {
 	if c == Zstd {
-		return 1, 22
+		return 22
 	}
-	return 2, gzip.BestCompression
+	return gzip.BestCompression
 }
 
 // Compression is a codec at one of its levels.
@@ -73,7 +76,7 @@ func (c Compression) pool() *sync.Pool {
 func (c Compression) newCompressor() *compressor {
 	if c.Codec == Zstd {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(c.Level)),
-			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17))
 		var out []byte
 		return &compressor{func(json []byte) []byte {
 			out = encoder.EncodeAll(json, out[:0])

@@ -44,7 +44,8 @@ type Config struct {
 	Sender    sender.Config
 	Spool     Spool
 	BatchWait time.Duration
-	Blocking  bool // flushes are not to park
+	BatchLull time.Duration // without a new chunk, that ends the wait early
+	Blocking  bool          // flushes are not to park
 	Workers   int
 	// Host holds the keys that Fluent Bit reads itself. An empty one is not set.
 	Host map[string]string
@@ -73,7 +74,10 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 		c.Sender.MaxInFlight = min(c.Sender.MaxInFlight, limit)
 	}
 	c.Sender.Network = r.network(c.Sender.URL)
-	c.BatchWait = r.batchWait()
+	if c.BatchWait = r.batchWait(); r.text("batch_wait", "") == "" {
+		// The chunks of one flush come far closer together than this.
+		c.BatchLull = 3 * time.Millisecond
+	}
 	c.Sender.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
 	c.Workers = r.workers()
@@ -93,8 +97,7 @@ func (r *reader) compression() sender.Compression {
 	} else {
 		codec = sender.Codec(r.choice("compress", string(sender.Gzip), string(sender.Zstd), string(sender.None)))
 	}
-	byDefault, highest := codec.Levels()
-	return sender.Compression{Codec: codec, Level: r.integer("compression_level", byDefault, 1, highest)}
+	return sender.Compression{Codec: codec, Level: r.integer("compression_level", sender.DefaultLevel, 1, codec.HighestLevel())}
 }
 
 // ownHeaders describe the body or carry the key, each with the setting to use instead.

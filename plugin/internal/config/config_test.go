@@ -99,10 +99,10 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	}{
 		`APIKEY "abc"` + "\r":                        {func(c Config) string { return c.Sender.APIKey() }, "abc"},
 		"compress GZIP|compression_level 9":          {compressionOf, "{gzip 9}"},
-		"compress true":                              {compressionOf, "{gzip 2}"},
+		"compress true":                              {compressionOf, "{gzip 1}"},
 		"compress Zstd":                              {compressionOf, "{zstd 1}"},
-		"compress Off":                               {compressionOf, "{none 2}"},
-		"compress ":                                  {compressionOf, "{gzip 2}"},
+		"compress Off":                               {compressionOf, "{none 1}"},
+		"compress ":                                  {compressionOf, "{gzip 1}"},
 		"retry_timeout 90":                           {retriesOf, "1m30s false"},
 		"retry_timeout 1.5 M":                        {retriesOf, "1m30s false"},
 		"retry_limit 2":                              {retriesOf, "1m30s true"},

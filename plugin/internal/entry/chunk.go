@@ -50,8 +50,8 @@ func (c *Chunk) Next(room []byte) (batcher.Entry, error) {
 		}
 	}
 	e.endChunk(c.tag)
-	// One huge record should not pin its buffers for good.
-	const keptBytes = 512 << 10
+	// One huge record should not pin its buffers for good, nor a run of them allocate each time.
+	keptBytes := min(max(4*c.size, 512<<10), 8<<20)
 	if cap(e.entry)+cap(e.json.keyText)+cap(e.rewritten[0])+cap(e.rewritten[1])+e.record.footprint() > keptBytes {
 		e.dropBuffers()
 	}

@@ -70,7 +70,6 @@ func (b *bench) costs(l load, outputs ...output) (costs []cost, err error) {
 func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 	var records, jsonBytes, bodyBytes float64
 	var packing time.Duration
-	level, _ := sender.Gzip.Levels()
 	for i := 0; i < len(requests); i += 1 + len(requests)/40*2 {
 		json, err := requests[i].JSON()
 		if err != nil {
@@ -78,7 +77,7 @@ func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 		}
 		records, jsonBytes, bodyBytes = records+float64(len(numbersIn(json))), jsonBytes+float64(len(json)), bodyBytes+float64(len(requests[i].Body))
 		if began := time.Now(); compress {
-			sender.Compression{Codec: sender.Gzip, Level: level}.Pack(json, 0)
+			sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}.Pack(json, 0)
 			packing += time.Since(began)
 		}
 	}

@@ -41,7 +41,7 @@ type cpuFigures struct {
 }
 
 func (b *bench) cpu() error {
-	real, err := b.realLogs()
+	files, err := b.realLogs()
 	if err != nil {
 		return err
 	}
@@ -49,14 +49,14 @@ func (b *bench) cpu() error {
 		"gzip, steady", "zstd, steady", "gzip, burst", "zstd, burst", "Times its bytes, gzip", "zstd")
 	drawing := chart{title: "CPU for each record, µs", series: []string{"built-in", "datadog_logs", "gzip alone"}}
 	var all, onlyReal cpuFigures
-	for i, s := range slices.Concat(madeUp, real) {
+	for i, s := range slices.Concat(madeUp, files) {
 		if b.skips(s.name) {
 			continue
 		}
 		var costs [2][]cost
 		for way, shape := range []shape{steady, burst} {
 			shape.tags = s.tags
-			if costs[way], err = b.costs(shape.of(s.sample), builtIn, ours, exp()); err != nil {
+			if costs[way], err = b.costs(shape.of(s.sample), builtIn, ours, ours.with("compress zstd")); err != nil {
 				return err
 			}
 		}
@@ -93,5 +93,3 @@ func (f *cpuFigures) print(name string) {
 			f.overFloor.String(), figure(f.gzip/f.theirs))
 	}
 }
-
-func exp() output { o := ours.with(os.Getenv("XL") + "\n#zstd"); o.env = os.Getenv("XE"); return o } // TEMP

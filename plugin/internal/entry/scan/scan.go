@@ -73,7 +73,11 @@ func StringEnd(json []byte, at int) int {
 
 // IsEscaped reports whether a backslash applies to the byte at a position.
 func IsEscaped(json []byte, at int) bool {
-	return (at-len(bytes.TrimRight(json[:at], `\`)))%2 == 1
+	first := at
+	for first > 0 && json[first-1] == '\\' {
+		first--
+	}
+	return (at-first)%2 == 1
 }
 
 // AsObject returns a line without the space around it, if it looks like a JSON object.
