@@ -12,7 +12,7 @@ import (
 )
 
 // assignPause is between tries at a root that cannot be used, such as one that a
-// process which is being replaced still holds.
+// process which is being replaced still holds, and at moving a merged section's batches.
 const assignPause = time.Second
 
 // spools gives each section its spool. Like all of Go's state, it outlives a hot reload.
@@ -102,6 +102,9 @@ func (r *registry) assignRoot(path string, pipelines []*pipeline) {
 	stores, orphans, err := r.roots[path].Assign(claims)
 	if err != nil && len(pipelines) > 0 {
 		pipelines[0].observer.SpoolFailed(err)
+	}
+	if slices.ContainsFunc(orphans, func(o spool.Orphan) bool { return o.Moving }) || err != nil && len(pipelines) > 0 {
+		orphans = nil // the last try reports them
 		time.AfterFunc(assignPause, func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -125,10 +128,11 @@ func (r *registry) assignRoot(path string, pipelines []*pipeline) {
 }
 
 func (p *pipeline) attach(store *spool.Spool) {
+	isNew := p.spool == nil
 	p.spool = store
 	store.SetLimits(p.settings.Spool.Limits)
 	p.sender.Attach(store)
-	if store.Path() != "" {
+	if isNew && store.Path() != "" {
 		p.log.Info("logs that Datadog cannot take at once wait in " + store.Path())
 	}
 }

@@ -120,8 +120,14 @@ func New(config Config, observer Observer) *Sender {
 	return s
 }
 
-// Attach gives the sender its spool, once. It begins to send what that holds.
-func (s *Sender) Attach(store *spool.Spool) { s.update(func() { s.spool = store }) }
+// Attach gives the sender its spool, and has it send what that holds. Only the first spool counts.
+func (s *Sender) Attach(store *spool.Spool) {
+	s.update(func() {
+		if s.spool == nil {
+			s.spool = store
+		}
+	})
+}
 
 // BatchLimit is the most JSON that the next batch should hold.
 func (s *Sender) BatchLimit() int {

@@ -58,7 +58,8 @@ type Claim struct {
 type Orphan struct {
 	Path string
 	Identity
-	Err error // why its record cannot be read
+	Err    error // why its record cannot be read
+	Moving bool  // to another section, but some batches are in flight; a later Assign moves them
 }
 
 // Assign returns a spool for each claim: the one that the section had, or a new
@@ -109,7 +110,7 @@ func (r *Root) Assign(claims []Claim) (spools []*Spool, orphans []Orphan, err er
 		orphan.Orphaned = true
 		s.setIdentity(orphan.Identity)
 		if heir := heirOf(orphan.Identity, present); heir != NoSuccessor {
-			s.moveTo(spools[heir])
+			orphan.Moving = s.moveTo(spools[heir])
 		}
 		orphans = append(orphans, orphan)
 	}
@@ -121,17 +122,18 @@ func (r *Root) Assign(claims []Claim) (spools []*Spool, orphans []Orphan, err er
 }
 
 // moveTo leaves what it cannot move, and what a retired sender still has in flight.
-func (s *Spool) moveTo(other *Spool) {
+func (s *Spool) moveTo(other *Spool) (inFlight bool) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	_ = s.store.list(func(item Item) {
 		s.mu.Lock()
 		_, leased := s.leased[item]
 		s.mu.Unlock()
-		if !leased {
+		if inFlight = inFlight || leased; !leased {
 			_ = os.Rename(s.folder.file(item), other.folder.file(item))
 		}
 	})
+	return inFlight
 }
 
 func (r *Root) readRecords() (known []*Spool, unreadable []Orphan, err error) {

@@ -229,3 +229,24 @@ func TestSuccessors(t *testing.T) {
 		}
 	}
 }
+
+func TestBatchInFlightFollowsItsMergedSectionLater(t *testing.T) {
+	root := NewRoot(t.TempDir())
+	defer root.Close()
+	old, _, err := root.Assign([]Claim{{Identity: Identity{Match: "a"}}, {Identity: Identity{Match: "b"}}})
+	check(t, err)
+	old[1].SetLimits(Limits{Bytes: 1e6})
+	inFlight, _, err := old[1].Put(batchOf(1), false)
+	check(t, err)
+
+	merged := []Claim{{Identity: Identity{Match: "a"}}}
+	if _, orphans, err := root.Assign(merged); err != nil || len(orphans) != 1 || !orphans[0].Moving {
+		t.Fatalf("orphans %+v, %v", orphans, err)
+	}
+	old[1].Release(inFlight)
+	heirs, orphans, err := root.Assign(merged)
+	check(t, err)
+	if _, found, err := heirs[0].Take(func(Item) bool { return true }); !found || len(orphans) > 0 {
+		t.Errorf("found %v, orphans %+v, %v", found, orphans, err)
+	}
+}

@@ -285,7 +285,8 @@ func TestRestartOnASlowLinkLeavesUnreadLinesInTheirFile(t *testing.T) {
 	server.SetRate(200_000)
 	var text []byte
 	for n := range lines {
-		text = fmt.Appendf(text, `{"n":%d,"log":"%0100d"}`+"\n", n, n)
+		// Up to 4.2, tail loses a line that a restart finds half read. It reads 217 such lines of 151 bytes at a time.
+		text = fmt.Appendf(text, `{"n":%5d,"log":"%0130d"}`+"\n", n, n)
 	}
 	writeFile(t, dir, "app.log", text)
 	setup := fluentbit.Setup{

@@ -165,7 +165,7 @@ func (e *Encoder) addOTLP() error {
 	err := r.addAll(e.otlp.Group, true)
 	var metadata packed.Value
 	metadata, e.otlpMasked = e.maskWhole(e.event.metadata, &e.maskedOTLP)
-	log, found := e.otlp.Read(metadata, e.event.seconds*1e9+e.event.nanos)
+	log, found := e.otlp.Read(metadata, e.event.seconds, e.event.nanos)
 	if e.isOTLP = found || e.otlp.InGroup; !found || err != nil {
 		return err
 	}

@@ -275,3 +275,11 @@ func FuzzTemplate(f *testing.F) {
 		decodeEntry(t, []byte(entries[0]))
 	})
 }
+
+// Up to 4.2, the input puts any 32 bits in the place of the nanoseconds.
+func TestOTLPTimeSurvivesAGarbledFraction(t *testing.T) {
+	for _, garbled := range []uint32{0, 700_000_000, 4_200_000_000} {
+		metadata := rec.Map(rec.Str("otlp"), rec.Map(rec.Str("timestamp"), rec.Int(seconds*1e9+123e6)))
+		expectMembers(t, options(), rec.EventAt(rec.Time(seconds, garbled), metadata, rec.Map()), map[string]string{"otel.timestamp": "1800000000123000000"})
+	}
+}

@@ -47,8 +47,8 @@ type logFields struct {
 	hasStatus, hasMessage       bool // under those very names
 }
 
-// Read reports whether the metadata is that of an OpenTelemetry log. The event's time is in nanoseconds.
-func (o *OTLP) Read(metadata packed.Value, eventTime int64) (log Log, found bool) {
+// Read reports whether the metadata is that of an OpenTelemetry log, for an event of that time.
+func (o *OTLP) Read(metadata packed.Value, seconds, nanos int64) (log Log, found bool) {
 	members := o.logMetadata(metadata)
 	if members == nil {
 		return log, false
@@ -56,10 +56,10 @@ func (o *OTLP) Read(metadata packed.Value, eventTime int64) (log Log, found bool
 	var f logFields
 	f.read(members)
 	f.readAttributes()
-	switch log.Attributes, log.Nanos = f.attributes, eventTime; {
-	case eventTime == 0:
+	switch log.Attributes, log.Nanos = f.attributes, seconds*1e9+nanos; {
+	case log.Nanos == 0:
 		log.Nanos = f.observed
-	case f.time/1e9 == eventTime/1e9:
+	case f.time/1e9 == seconds:
 		// Up to 4.2, the input garbles the fraction of the event's second.
 		log.Nanos = f.time
 	}
