@@ -55,6 +55,9 @@ func TestOpenTelemetryInput(t *testing.T) {
 				proto(9, []byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}), proto(10, []byte{1, 2, 3, 4, 5, 6, 7, 8})))),
 	} {
 		t.Run(contentType, func(t *testing.T) {
+			if contentType != "application/json" && !hostAtLeast(t, "4.0") {
+				t.Skip("the input of 3.2.3 passes no such log to any output")
+			}
 			server := slowIntake(t)
 			h := start(t, fluentbit.Setup{Inputs: otlpInput, Outputs: outputTo(server, "dd_service fallback")})
 			h.postOTLP(contentType, body)

@@ -203,6 +203,10 @@ func TestWhatIsMaskedInALineIsMaskedInTheFieldsParsedFromIt(t *testing.T) {
 		{`{"lvl":"warn","team":"pay","password":"hun\u003cer2"}`, merged, `"password":"([^"]*)"`},
 		{`{"log":"login",` + merged + `}`, `"log":"login",` + merged, `"password":"([^"]*)"`},
 		{`{"lvl":"warn","team":"pay","a":{"pin":[28520]}}`, `"lvl":"warn","team":"pay","a":{"pin":[28520]}`, `"pin":\[(\d+)`},
+		{`{"lvl":"warn","team":"pay","password":"er2\ud83d\ude00"}`, `"lvl":"warn","team":"pay","password":"er2😀"`, `"password":"([^"]*)"`},
+		{`lvl=warn team=pay password="h\x41er2"`, `"lvl":"warn","team":"pay","password":"hAer2"`, `password=(\S+)`},
+		{`lvl=warn team=pay password=hun\ner2`, `"lvl":"warn","team":"pay","password":"hun\\ner2"`, `password=(\S+)`},
+		{`{"lvl":"warn","team":"pay","pin":-28520.50}`, `"lvl":"warn","team":"pay","pin":-28520.5`, `"pin":([-\d.]+)`},
 		{`{"lvl":"warn","team":"pay","stream":"hun<er2"}`, `"lvl":"warn","team":"pay","stream":"hun<er2"`, `hun.er2`},
 	} {
 		o := options(asAgent, withTags("team:$team,cluster:$cluster"), func(o *Options) { o.Status = template("$lvl") })
@@ -227,6 +231,16 @@ func TestWhatIsMaskedInALineIsMaskedInTheFieldsParsedFromIt(t *testing.T) {
 	expectMembers(t, options(func(o *Options) { o.Masks = allMasks() }), rec.Events(`{"log":"to bob@shop.com","service":"shop","n":1}`), map[string]string{"service": "shop", "n": "1"})
 }
 
+func TestMaskedLineLeavesItsOtherFieldsAlone(t *testing.T) {
+	others := `"retries":1,"took":1.5,"items":[` + strings.Repeat(`{"id":0,"sku":"a"},`, 20_000) + `0]`
+	line, _ := json.Marshal(`{"msg":"password=1",` + strings.Replace(others, "1.5", "1.50", 1) + `}`)
+	o := options(func(o *Options) { o.Masks = patterns(`password=(\S+)`) })
+	entries, _ := readAll(encoderOf(o), rec.Events(`{"log":`+string(line)+`,"msg":"password=1",`+others+`}`))
+	if !strings.HasSuffix(entries[0], `"msg":"password=[REDACTED]",`+others+`}`) {
+		t.Errorf("%.200s", entries[0][len(entries[0])-200:])
+	}
+}
+
 func TestRulesSeeTheApplicationsLineAlone(t *testing.T) {
 	for _, c := range []struct {
 		kind, pattern, line, merged string
@@ -248,7 +262,8 @@ func TestRulesSeeTheApplicationsLineAlone(t *testing.T) {
 
 func TestRulesTogetherDoNotMultiplyALine(t *testing.T) {
 	doubling := strings.Repeat(","+maskRule(`(?s).+`, "$0$0"), 12)[1:]
-	for _, list := range []string{doubling, maskRule(`.`, strings.Repeat("x", 200))} {
-		expectMembers(t, options(asAgent), podLog(`{"log":"a line"}`, rules(list)), map[string]string{"message": "[REDACTED]"})
+	dearOnceGrown := maskRule("a", "aaaaaaa") + "," + maskRule(`(?:\w*){300}x|\w`, "b")
+	for _, list := range []string{doubling, maskRule(`.`, strings.Repeat("x", 200)), dearOnceGrown} {
+		expectMembers(t, options(asAgent), podLog(`{"log":"`+strings.Repeat("a", 400)+`"}`, rules(list)), map[string]string{"message": "[REDACTED]"})
 	}
 }

@@ -2,40 +2,57 @@ package mask
 
 import (
 	"bytes"
+	"iter"
+	"math"
 	"strconv"
-	"strings"
-
-	"github.com/tinylib/msgp/msgp"
 
 	"datadoglogs/plugin/internal/entry/packed"
 )
 
 // An Echo is a Replacer for the values that were parsed from a line. A pattern
-// such as password=\S+ matches the line, and not the value on its own.
+// such as password=\S+ matches the line, and not the value on its own. So a value
+// is hidden if it has a word that the masks took out of the line. That needs no
+// knowledge of the parser, and takes time in proportion to the record.
 type Echo struct {
 	inner   Replacer
 	applies bool
-	lines   [][2][]byte // as they came and as they are masked, without JSON's escapes
-	read    int
+	lines   []maskedLine
 }
 
-// An echo reads its lines for each value. Past so many bytes, all values count as masked.
-const mostEchoBytes = 256 << 20
+// A maskedLine counts its words before and after masking.
+type maskedLine map[string]occurrences
+
+type occurrences struct{ before, after int }
 
 // Reset begins a record. Inner masks each value on its own: here if applies is set, and otherwise later.
 func (e *Echo) Reset(inner Replacer, applies bool) { *e = Echo{inner: inner, applies: applies} }
 
 // Add takes a line that the record may have been parsed from.
 func (e *Echo) Add(line, masked []byte) {
-	if !bytes.Equal(line, masked) {
-		e.lines = append(e.lines, [2][]byte{inJSON.decode(line, new([]byte)), inJSON.decode(masked, new([]byte))})
+	if bytes.Equal(line, masked) {
+		return
 	}
+	// A parser may or may not have decoded the escapes.
+	if plain := inJSON.decode(line, new([]byte)); len(plain) < len(line) {
+		e.count(plain, inJSON.decode(masked, new([]byte)))
+	}
+	e.count(line, masked)
+}
+
+func (e *Echo) count(line, masked []byte) {
+	words := maskedLine{}
+	for word := range wordsOf(line) {
+		words[word] = occurrences{before: words[word].before + 1}
+	}
+	for word := range wordsOf(masked) {
+		words[word] = occurrences{words[word].before, words[word].after + 1}
+	}
+	e.lines = append(e.lines, words)
 }
 
 // Text keeps no more of a value than the masked line shows.
 func (e *Echo) Text(text []byte) (masked []byte, changed bool) {
-	masked, changed = e.inner.Text(text)
-	if e.hides(text, masked) {
+	if masked, changed = e.inner.Text(text); e.hides(masked) {
 		return []byte(Placeholder), true
 	}
 	return masked, changed && e.applies
@@ -43,51 +60,50 @@ func (e *Echo) Text(text []byte) (masked []byte, changed bool) {
 
 func (e *Echo) hidesNumber(value packed.Value) bool {
 	n, isNumber := value.Number()
-	if !isNumber || len(e.lines) == 0 {
-		return false
-	}
-	digits := strconv.AppendFloat(nil, n, 'f', -1, 64)
-	if exact, _, err := msgp.ReadUint64Bytes(value); err == nil {
-		digits = strconv.AppendUint(digits[:0], exact, 10)
-	}
-	return e.hides(digits, digits)
+	return isNumber && len(e.lines) > 0 && e.hides([]byte(spell(n)))
 }
 
-func (e *Echo) hides(value, shown []byte) bool {
+// A secret may also stand in the line as something else, as when a password is the user's
+// name. Values shorter than this do so by chance, and are kept.
+const shortestRepeated = 4
+
+func (e *Echo) hides(value []byte) bool {
 	for _, line := range e.lines {
-		if e.read += len(line[0]); e.read > mostEchoBytes {
-			return true
-		}
-		if bytes.Equal(value, shown) {
-			if countWhole(line[1], value) < countWhole(line[0], value) {
+		words, thinned := 0, 0
+		for word := range wordsOf(value) {
+			count := line[word]
+			if count.after == 0 && count.before > 0 {
 				return true
 			}
-		} else if bytes.Contains(line[0], value) && !bytes.Contains(line[1], shown) {
+			if words++; count.after < count.before {
+				thinned++
+			}
+		}
+		if words > 0 && thinned == words && len(value) >= shortestRepeated {
 			return true
 		}
 	}
 	return false
 }
 
-// countWhole leaves out the places where a value is part of a longer word, such as shop in bob@shop.com.
-func countWhole(line, value []byte) (count int) {
-	for from := 0; ; from += len(value) {
-		at := bytes.Index(line[from:], value)
-		if at < 0 {
-			return count
-		}
-		if from += at; !continuesWord(line, from-1, -1) && !continuesWord(line, from+len(value), 1) {
-			count++
+// separators leave an address or a host's name whole, so that shop is not taken for part of bob@shop.com.
+var separators = alphabetOf(" \t\r\n\"'=:,;&[]{}()<>|/?")
+
+// wordsOf gives each number in one spelling, as a parser keeps only its value.
+func wordsOf(text []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for field := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c < 0x80 && separators[c] }) {
+			word := string(bytes.TrimRight(field, "."))
+			if isDigit(field, 0) || field[0] == '-' {
+				if n, err := strconv.ParseFloat(word, 64); err == nil {
+					word = spell(n)
+				}
+			}
+			if word != "" && !yield(word) {
+				return
+			}
 		}
 	}
 }
 
-var wordBytes = alphabetOf("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
-
-// continuesWord takes one mark between letters or digits for part of a word.
-func continuesWord(line []byte, at, step int) bool {
-	if at >= 0 && at < len(line) && strings.IndexByte("@._-", line[at]) >= 0 {
-		at += step
-	}
-	return at >= 0 && at < len(line) && wordBytes[line[at]]
-}
+func spell(n float64) string { return strconv.FormatFloat(math.Abs(n), 'f', -1, 64) }

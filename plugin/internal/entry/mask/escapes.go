@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -25,10 +26,17 @@ func (e escaping) appendNext(dst, text []byte) (out []byte, read int) {
 		if isHex(1, 3) {
 			return append(dst, code[0]), 3
 		}
+	case text[1] == 'x' && isHex(2, 4): // as in logfmt
+		return append(dst, code[0]), 4
 	case text[1] == 'u':
-		if isHex(2, 6) {
-			return utf8.AppendRune(dst, rune(code[0])<<8|rune(code[1])), 6
+		if !isHex(2, 6) {
+			break
 		}
+		first := rune(code[0])<<8 | rune(code[1])
+		if utf16.IsSurrogate(first) && bytes.HasPrefix(text[6:], []byte(`\u`)) && isHex(8, 12) {
+			return utf8.AppendRune(dst, utf16.DecodeRune(first, rune(code[0])<<8|rune(code[1]))), 12
+		}
+		return utf8.AppendRune(dst, first), 6
 	default:
 		if at := strings.IndexByte(`"\/bfnrt`, text[1]); at >= 0 {
 			return append(dst, "\"\\/\b\f\n\r\t"[at]), 2

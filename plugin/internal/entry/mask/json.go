@@ -18,8 +18,7 @@ func (m *Masker) findInJSON(find Finder, line []byte) {
 			m.spans[i].from += from
 			m.spans[i].to += from
 		}
-		// A secret may well run on through an array of lines.
-		if len(m.spans) > before && bytes.HasSuffix(bytes.TrimSpace(line[:from-1]), []byte(":")) {
+		if len(m.spans) > before {
 			copy(m.view[from:to], bytes.Repeat([]byte(" "), to-from))
 		}
 	}

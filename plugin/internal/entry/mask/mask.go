@@ -73,6 +73,9 @@ func (m *Masker) findInText(text []byte, finders ...Finder) {
 	}
 }
 
+var numberBytes = alphabetOf("0123456789+-.eE")
+
+// replace puts a string in the place of a whole number in JSON.
 func (m *Masker) replace(text []byte, isJSON bool) []byte {
 	slices.SortFunc(m.spans, func(a, b span) int { return a.from - b.from })
 	m.masked = m.masked[:0]
@@ -85,6 +88,12 @@ func (m *Masker) replace(text []byte, isJSON bool) []byte {
 		placeholder := Placeholder
 		if isJSON && !strings.isInside(s.from) && !strings.isInside(s.to) {
 			placeholder = `"` + Placeholder + `"`
+			for s.from > copied && numberBytes[text[s.from-1]] {
+				s.from--
+			}
+			for s.to < len(text) && numberBytes[text[s.to]] && (i == len(m.spans) || s.to < m.spans[i].from) {
+				s.to++
+			}
 		}
 		m.masked, copied = append(append(m.masked, text[copied:s.from]...), placeholder...), s.to
 	}

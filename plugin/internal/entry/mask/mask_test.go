@@ -199,6 +199,8 @@ func TestLineOfJSONIsSeenUnescapedAndStaysJSON(t *testing.T) {
 		`{"a":"x\n@app.route"}`:                            `{"a":"x*"}`,
 		`{"card":4111111111111111,"b":[4111111111111111]}`: `{"card":"*","b":["*"]}`,
 		`{"msg":"secret=a%20b","level":"info"}`:            `{"msg":"secret=*","level":"info"}`,
+		`{"args":["--secret=a","-v"],"level":"info"}`:      `{"args":["--secret=*","-v"],"level":"info"}`,
+		`{"a":-4111111111111111.0}`:                        `{"a":"*"}`,
 		`{"msg":"pin=1","level":"info"}`:                   `{"msg":"*","level":"info"}`,
 		`{"msg":"secret=a","secret":12}`:                   `{"msg":"secret=*","secret":"*"}`,
 	} {
@@ -211,7 +213,7 @@ func TestLineOfJSONIsSeenUnescapedAndStaysJSON(t *testing.T) {
 // Each search for such a pattern reads to the end of the text.
 func TestPatternThatRereadsTheTextMasksTheRestAtOnce(t *testing.T) {
 	text := bytes.Repeat([]byte("id=1 "), 1000)
-	for expression, want := range map[string]int{`\d[^;]*cvv|\d`: 2*mostReadings + 1, `\d[^ ]*cvv|\d.`: 1000} {
+	for expression, want := range map[string]int{`\d[^;]*cvv|\d`: MostReadings + 1, `\d[^ ]*cvv|\d.`: 1000} {
 		pattern, _ := Compile(expression)
 		if spans := pattern.appendSpans(nil, text); len(spans) > want+1 || len(spans) < want || spans[len(spans)-1].to != len(text) {
 			t.Errorf("%s: %d matches", expression, len(spans))

@@ -7,25 +7,27 @@ import (
 	"unicode/utf8"
 )
 
-// One search is linear, but may read far past its match: \d.*x|\d reads to the end for each digit.
-// So many searches are free, and the others may read the text so many times together.
-const mostReadings = 8
+// MostReadings is how often a text is read for a pattern's matches. One search is
+// linear, but may go far past its match: \d.*x|\d reads to the end for each digit.
+const MostReadings = 16
 
-// Matches yields what FindAllSubmatchIndex returns, in linear time. Where that
-// would be exceeded, the rest of the text is the last match, with no groups.
-func (p *Pattern) Matches(text []byte) iter.Seq[[]int] {
+// Matches yields what FindAllSubmatchIndex returns, in about so many readings, at least
+// two. If that is not enough, the rest of the text is the last match, with no groups.
+func (p *Pattern) Matches(text []byte, readings int) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
-		first := p.FindAllSubmatchIndex(text, mostReadings)
+		// Half go to searches that are faster, and cannot be measured.
+		half := readings / 2
+		first := p.FindAllSubmatchIndex(text, half)
 		for _, match := range first {
 			if !yield(match) {
 				return
 			}
 		}
-		if len(first) < mostReadings {
+		if len(first) < half {
 			return
 		}
 		end := first[len(first)-1][1]
-		for at, allowed := end, mostReadings*len(text); ; {
+		for at, allowed := end, half*len(text); ; {
 			if allowed < 0 {
 				yield(append([]int{end, len(text)}, slices.Repeat([]int{-1}, 2*p.NumSubexp())...))
 				return
@@ -48,6 +50,9 @@ func (p *Pattern) Matches(text []byte) iter.Seq[[]int] {
 	}
 }
 
+// lookAround is the bytes that a search reads beside even the shortest match.
+const lookAround = 16
+
 // matchFrom starts a character early, so that \b and ^ hold as in the whole
 // text. Only a reader tells how far a search went.
 func (p *Pattern) matchFrom(text []byte, at int) (match []int, read int) {
@@ -62,5 +67,5 @@ func (p *Pattern) matchFrom(text []byte, at int) (match []int, read int) {
 			match[i] += at
 		}
 	}
-	return match, len(text) - at - reader.Len()
+	return match, max(len(text)-at-reader.Len()-lookAround, 0)
 }

@@ -108,7 +108,7 @@ func (p *Pattern) appendSpans(spans []span, text []byte) []span {
 		return spans
 	}
 	for offset, window := range p.windows(text) {
-		for match := range p.Matches(window) {
+		for match := range p.Matches(window, MostReadings) {
 			if len(match) > 2 && match[2] >= 0 {
 				match = match[2:]
 			}

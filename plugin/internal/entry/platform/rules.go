@@ -9,7 +9,7 @@ import (
 )
 
 // All pods share one goroutine, so what a container's rules may cost is bounded.
-const mostRules, largestRules, longestPlaceholder, mostReferences = 32, 1000, 256, 8
+const mostRules, largestRules, longestPlaceholder, mostReferences, mostGrowth = 32, 1000, 256, 8, 8
 
 const maskSequences, excludeAtMatch, includeAtMatch = "mask_sequences", "exclude_at_match", "include_at_match"
 
@@ -60,15 +60,33 @@ func compileRules(configs []ruleConfig) (rules Rules, problems []string) {
 }
 
 // Apply returns a line as the rules leave it, and whether it is to be sent.
-func (rules Rules) Apply(line []byte) (masked []byte, keep bool) {
+func (rules Rules) Apply(line []byte) (masked []byte, keep bool) { return rules.apply(line, true) }
+
+// Text applies only the masks. It makes Rules a mask.Replacer.
+func (rules Rules) Text(text []byte) (masked []byte, changed bool) {
+	masked, _ = rules.apply(text, false)
+	return masked, !bytes.Equal(masked, text)
+}
+
+// apply masks a line whole if the rules would make it too long, or too slow to search.
+func (rules Rules) apply(line []byte, excludes bool) (masked []byte, keep bool) {
+	size := 0
+	for _, r := range rules {
+		size += r.size
+	}
 	masked = line
 	for _, r := range rules {
-		if r.kind == maskSequences {
+		// The largest rules may read the line twice, and smaller ones more often.
+		readings := 2 * largestRules * (len(line) + longestPlaceholder) / (size * max(len(masked), 1))
+		switch {
+		case readings < 2:
+			return []byte(mask.Placeholder), true
+		case r.kind == maskSequences:
 			var fits bool
-			if masked, fits = r.mask(masked, len(line)); !fits {
-				break
+			if masked, fits = r.mask(masked, min(readings, mask.MostReadings), mostGrowth*len(line)+longestPlaceholder); !fits {
+				return []byte(mask.Placeholder), true
 			}
-		} else if r.pattern.Match(masked) != (r.kind == includeAtMatch) {
+		case excludes && r.pattern.Match(masked) != (r.kind == includeAtMatch):
 			return nil, false
 		}
 	}
@@ -85,30 +103,15 @@ func (rules Rules) Matching(line []byte) (count int) {
 	return count
 }
 
-// Text applies only the masks. It makes Rules a mask.Replacer.
-func (rules Rules) Text(text []byte) (masked []byte, changed bool) {
-	masked = text
-	for _, r := range rules {
-		var fits bool
-		if r.kind == maskSequences {
-			if masked, fits = r.mask(masked, len(text)); !fits {
-				break
-			}
-		}
-	}
-	return masked, !bytes.Equal(masked, text)
-}
-
-// mask takes the size that the text had before any rule, as rules that each multiply it would use up all memory.
-func (r rule) mask(text []byte, firstSize int) (masked []byte, fits bool) {
+func (r rule) mask(text []byte, readings, limit int) (masked []byte, fits bool) {
 	if !r.pattern.Match(text) {
 		return text, true
 	}
 	copied := 0
-	for match := range r.pattern.Matches(text) {
+	for match := range r.pattern.Matches(text, readings) {
 		masked, copied = r.pattern.Expand(append(masked, text[copied:match[0]]...), r.placeholder, text, match), match[1]
-		if len(masked)+len(text)-copied > 8*firstSize+longestPlaceholder {
-			return []byte(mask.Placeholder), false
+		if len(masked)+len(text)-copied > limit {
+			return nil, false
 		}
 	}
 	return append(masked, text[copied:]...), true
