@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,11 +13,15 @@ import (
 )
 
 // acceptAll stands where the network would be.
-type acceptAll struct{ sender.Compression }
+type acceptAll struct {
+	sender.Compression
+	bodyBytes int
+}
 
-func (acceptAll) BatchLimit() int { return sender.MaxBatchBytes }
+func (*acceptAll) BatchLimit() int { return sender.MaxBatchBytes }
 
-func (acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
+func (a *acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
+	a.bodyBytes += len(b.Body)
 	settle(0, b.Entries, sender.Accepted)
 }
 
@@ -28,7 +33,7 @@ var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": re
 func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
 	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"}, &observer{})}
-	p.batcher = batcher.New(batcher.Config{Budget: budget}, acceptAll{sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}, &observer{})
+	p.batcher = batcher.New(batcher.Config{Budget: budget}, &acceptAll{Compression: sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}, &observer{})
 	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
 	return func() {
@@ -57,6 +62,32 @@ func BenchmarkPipeline(b *testing.B) {
 				flush()
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*chunkRecords), "ns/record")
+		})
+	}
+}
+
+// BenchmarkProviders flushes ten records from each of a hundred containers, which fills one batch.
+func BenchmarkProviders(b *testing.B) {
+	var chunks [][]byte
+	for container := range 100 {
+		chunks = append(chunks, records.OnNode(container).Chunk(10*container, 10))
+	}
+	for name, provider := range map[string]entry.Provider{"kubernetes": entry.ProviderKubernetes, "agent": entry.ProviderAgent} {
+		b.Run(name, func(b *testing.B) {
+			options := entry.Options{MessageKey: "log", DateKey: "timestamp", Provider: provider, DeleteExtracted: provider == entry.ProviderAgent}
+			network := &acceptAll{Compression: sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}
+			p := pipeline{encoder: entry.NewEncoder(options, &observer{}), batcher: batcher.New(batcher.Config{Wait: time.Hour, Budget: budget}, network, &observer{})}
+			defer p.batcher.Close()
+			for b.Loop() {
+				var flush sync.WaitGroup
+				flush.Add(len(chunks))
+				for _, chunk := range chunks {
+					p.Flush(chunk, "tag", time.Time{}, func(int) { flush.Done() })
+				}
+				flush.Wait()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*sender.MaxEntries), "ns/record")
+			b.ReportMetric(float64(network.bodyBytes)/float64(b.N*sender.MaxEntries), "gzip-B/record")
 		})
 	}
 }

@@ -48,7 +48,7 @@ func (p *pipeline) finish(store *spool.Spool) {
 	switch left := store.Stats().Entries; {
 	case left == 0:
 	case store.Path() != "":
-		p.log.Info("stopped with entries in the spool, which are sent at the next start", "entries", left, "spool", store.Path())
+		p.log.Warn("stopped with entries in the spool, which are sent at the next start on this disk", "entries", left, "spool", store.Path())
 	default:
 		p.log.Error("stopped with entries in memory, which are lost; raise Grace, or start with storage.path to keep them on disk", "entries", left)
 	}

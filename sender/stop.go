@@ -71,8 +71,9 @@ func (s *Sender) abortHung(c *clock) {
 
 func (s *Sender) onDisk() bool { return s.spool != nil && s.spool.Path() != "" }
 
-// Drain follows Hurry, and sends until the deadline. A spool in memory gets all
-// of that time, if it needs it. One on disk gets it only while requests succeed.
+// Drain follows Hurry, and sends until the deadline. A spool on disk gets that
+// time too, as its disk may go with the process. With no deadline, it is sent
+// only while requests succeed.
 func (s *Sender) Drain() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -80,7 +81,8 @@ func (s *Sender) Drain() {
 	if !s.deadline.IsZero() {
 		expired = time.After(time.Until(s.deadline))
 	}
-	for late := false; !late && (s.tasks > 0 || s.spool != nil && !s.onDisk() && !s.retired && s.spool.Stats().Entries > 0); s.mu.Lock() {
+	persists := s.spool != nil && (!s.onDisk() || expired != nil)
+	for late := false; !late && (s.tasks > 0 || persists && !s.retired && s.spool.Stats().Entries > 0); s.mu.Lock() {
 		s.mu.Unlock()
 		select {
 		case <-s.changed:

@@ -89,7 +89,7 @@ func TestExitWhileTheIntakeNeverAnswers(t *testing.T) {
 				time.Sleep(2 * time.Second)
 			}
 			h.stopWithin(exitLimit)
-			expectText(t, h.Log(), "stopped with entries in the spool, which are sent at the next start entries=4321 ")
+			expectText(t, h.Log(), "stopped with entries in the spool, which are sent at the next start on this disk entries=4321 ")
 
 			awaitIdle(t, server)
 			server.SetFault(nil)

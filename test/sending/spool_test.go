@@ -55,7 +55,7 @@ func TestRestartInAnOutageSendsEachOnceWithTheNewCompression(t *testing.T) {
 		r.stream(2500, time.Second, time.Second)
 		r.SetFault(status(503))
 		r.stream(2010, time.Second, 5*time.Second)
-		if took := r.exit(); took > time.Second || len(r.files()) == 0 {
+		if took := r.exit(); took != 5*time.Second || len(r.files()) == 0 {
 			t.Errorf("the exit took %s, and left %d files", took, len(r.files()))
 		}
 		r.SetFault(nil)
@@ -64,6 +64,18 @@ func TestRestartInAnOutageSendsEachOnceWithTheNewCompression(t *testing.T) {
 		r.expectEachOnce()
 		if last := r.Accepted()[len(r.Accepted())-1]; last.Header.Get("Content-Encoding") != "zstd" || len(r.files()) > 0 {
 			t.Errorf("headers %v; %d files are left", last.Header, len(r.files()))
+		}
+	})
+}
+
+// The disk of a Fargate task, or of a node that is taken away, sees no next start.
+func TestExitOutlastsAShortOutageWithASpoolOnDisk(t *testing.T) {
+	run(t, onDisk(t, roomy), func(r *rig) {
+		r.SetFault(status(503))
+		r.stream(100, time.Second, 5*time.Second)
+		time.AfterFunc(3*time.Second, func() { r.SetFault(nil) })
+		if took := r.exit(); took > 4*time.Second || len(r.files()) > 0 {
+			t.Errorf("the exit took %s, and left %d files", took, len(r.files()))
 		}
 	})
 }
