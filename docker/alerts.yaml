@@ -39,6 +39,16 @@ groups:
           severity: warning
         annotations:
           summary: The section of {{ $labels.name }} has faults. Its last good settings run on, and a restart would fail.
+      - alert: FluentBitDown
+        # The average catches a crash loop. A target is a Fluent Bit by its job's name, or by what it has served.
+        expr: |
+          avg_over_time(up[2m]) <= 0.5
+          and (up{job=~".*fluent-?bit.*"} or (up and on (job, instance) last_over_time(fluentbit_uptime[1d])))
+        for: 2m
+        labels:
+          severity: page
+        annotations:
+          summary: Fluent Bit at {{ $labels.instance }} is down or keeps crashing, and no other alert can fire for it.
       - alert: FluentBitDropsRecords
         expr: increase(fluentbit_output_dropped_records_total[15m]) > 0
         labels:

@@ -150,3 +150,43 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="FluentBitChunksWaiting"}', value: 1}
+  - name: a Fluent Bit that dies, one that never starts, and one in a crash loop
+    interval: 15s
+    input_series:
+      - series: 'up{job="logs",instance="dies"}'
+        values: 1x3 0x40
+      - series: 'fluentbit_uptime{job="logs",instance="dies",hostname="a"}'
+        values: 0+15x3 stale
+      - series: 'up{job="fluent-bit",instance="never"}'
+        values: 0x44
+      - series: 'up{job="fluent-bit",instance="loops"}'
+        values: 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0
+    promql_expr_test:
+      - eval_time: 1m45s
+        expr: *firing
+        exp_samples: []
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="FluentBitDown"}', value: 3}
+      - eval_time: 10m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="FluentBitDown"}', value: 3}
+  - name: a restart, a slow start, a pod that is deleted, and another program that is down
+    interval: 15s
+    input_series:
+      - series: 'up{job="fluent-bit",instance="restarts"}'
+        values: 1x8 0x3 1x30
+      - series: 'up{job="fluent-bit",instance="starts"}'
+        values: 0x2 1x40
+      - series: 'up{job="fluent-bit",instance="deleted"}'
+        values: 0x3 stale
+      - series: 'up{job="logs",instance="database"}'
+        values: 0x44
+      - series: 'fluentbit_uptime{job="logs",instance="other",hostname="a"}'
+        values: 0+15x44
+    promql_expr_test:
+      - eval_time: 10m
+        expr: max_over_time(ALERTS{alertstate="firing"}[10m])
+        exp_samples: []
