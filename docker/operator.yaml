@@ -3,11 +3,13 @@
 apiVersion: fluentbit.fluent.io/v1alpha2
 kind: FluentBit
 metadata:
-  name: fluent-bit
+  name: fluent-bit-datadog
   namespace: fluent
+  # The operator gives these to the Service, and selects the DaemonSet's pods by them.
+  labels: {app.kubernetes.io/name: fluent-bit-datadog}
 spec:
   image: ghcr.io/fluent/fluent-operator/fluent-bit:5.1.0
-  fluentBitConfigName: datadog
+  fluentBitConfigName: fluent-bit-datadog-config
   args: [-e, /fluent-bit/lib/out_datadog_logs.so]
   # The Secret appears in /fluent-bit/secrets/datadog.
   secrets: [datadog]
@@ -30,12 +32,16 @@ spec:
 apiVersion: fluentbit.fluent.io/v1alpha2
 kind: ClusterFluentBitConfig
 metadata:
-  name: datadog
+  # The operator writes a Secret of this name, so it must differ from that of the key's Secret.
+  name: fluent-bit-datadog-config
 spec:
+  namespace: fluent
   service:
+    flushSeconds: 1
+    graceSeconds: 20
     httpServer: true
     parsersFile: parsers.conf
-    storage: {path: /var/lib/fluent-bit, maxChunksUp: 1024, metrics: "on"}
+    storage: {path: /var/lib/fluent-bit, maxChunksUp: 1024, backlogMemLimit: 32M, metrics: "on"}
   inputSelector:
     matchLabels: {pipeline: datadog}
   filterSelector:
@@ -53,7 +59,10 @@ spec:
     tag: kube.*
     path: /var/log/containers/*.log
     db: /var/lib/fluent-bit/tail.db
+    refreshIntervalSeconds: 1
+    readFromHead: true
     multilineParser: docker, cri
+    bufferMaxSize: 2M
     skipLongLines: true
     storageType: filesystem
 ---
@@ -65,7 +74,15 @@ metadata:
 spec:
   match: kube.*
   filters:
-    - kubernetes: {bufferSize: "0", labels: true, annotations: true}
+    - kubernetes:
+        bufferSize: "0"
+        kubeMetaCacheTTL: 300s
+        mergeLog: true
+        keepLog: false
+        labels: true
+        annotations: true
+        ownerReferences: true
+        k8sLoggingExclude: true
 ---
 apiVersion: fluentbit.fluent.io/v1alpha2
 kind: ClusterOutput
@@ -75,9 +92,22 @@ metadata:
 spec:
   customPlugin:
     config: |
-      Name        datadog_logs
-      Alias       datadog
-      Match       kube.*
-      site        datadoghq.com
-      apikey_file /fluent-bit/secrets/datadog/api-key
-      provider    agent
+      Name                     datadog_logs
+      Alias                    datadog
+      Match                    kube.*
+      site                     datadoghq.com
+      apikey_file              /fluent-bit/secrets/datadog/api-key
+      provider                 agent
+      dd_hostname              ${NODE_NAME}
+      storage.total_limit_size 2G
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: fluent-bit-datadog
+  namespace: fluent
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: fluent-bit-datadog}
+  endpoints:
+    - {port: metrics, path: /api/v2/metrics/prometheus, interval: 15s}
