@@ -63,7 +63,7 @@ dist-%: build/licenses
 	@needed=$$(readelf -V build/$*/out_datadog_logs.so | sed -n 's/.*GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1); \
 		echo "$* needs glibc $$needed"; \
 		test -n "$$needed" && printf '%s\n' "$$needed" $(GLIBC) | sort -V -C || { echo "the most allowed is $(GLIBC)"; exit 1; }
-	cp -R build/$*/out_datadog_logs.so build/licenses docker/plugins.conf README.md CHANGELOG.md docs build/$(ARCHIVE)-$*/
+	cp -R build/$*/out_datadog_logs.so build/licenses docker/plugins.conf README.md CHANGELOG.md docs docker build/$(ARCHIVE)-$*/
 	tar -czf dist/$(ARCHIVE)-$*.tar.gz --owner=0 --group=0 -C build $(ARCHIVE)-$*
 
 clean:
