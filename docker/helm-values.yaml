@@ -58,6 +58,7 @@ config:
         Flush                     1
         Grace                     20
         Plugins_File              /fluent-bit/lib/plugins.conf
+        Parsers_File              /fluent-bit/etc/conf/custom_parsers.conf
         HTTP_Server               On
         HTTP_Listen               0.0.0.0
         HTTP_Port                 2020
@@ -73,19 +74,21 @@ config:
         Tag              kube.*
         Path             /var/log/containers/*.log
         DB               /var/lib/fluent-bit/tail.db
+        Refresh_Interval 1
+        Read_from_Head   On
         multiline.parser docker, cri
         Buffer_Max_Size  2M
         Skip_Long_Lines  On
         storage.type     filesystem
 
+  # With its buffer on, the multiline filter loses lines at each restart, and keeps memory for each container it has seen.
   filters: |
     [FILTER]
         Name                  multiline
         Match                 kube.*
         multiline.key_content log
-        multiline.parser      go, java, python
-        flush_ms              500
-        emitter_storage.type  filesystem
+        multiline.parser      go, java, traceback
+        buffer                off
 
     [FILTER]
         Name                kubernetes
@@ -107,3 +110,14 @@ config:
         provider                 agent
         dd_hostname              ${NODE_NAME}
         storage.total_limit_size 2G
+
+  # The built-in python parser sends a traceback's last line twice.
+  customParsers: |
+    [MULTILINE_PARSER]
+        Name          traceback
+        Type          regex
+        Flush_Timeout 500
+        Rule          "start_state" "/^Traceback \(most recent call last\):$/" "frames"
+        Rule          "frames"      "/^\s/"                                    "frames"
+        Rule          "frames"      "/^[\w.]+(:|$)/"                           "end"
+        Rule          "end"         "/(?!)/"                                   "end"

@@ -44,11 +44,31 @@ func documentedConfigurations(t *testing.T) map[string]string {
 	return found
 }
 
+// yamlBlock is the text under a key of the second level.
+func yamlBlock(document, key string) string {
+	_, block, _ := strings.Cut(document, "\n  "+key+": |\n")
+	return replace(regexp.MustCompile(`^(    .*\n| *\n)*`).FindString(block), `(?m)^    `, "")
+}
+
 // helmConfiguration joins the sections, as the chart does.
-func helmConfiguration(t *testing.T) string {
+func helmConfiguration(t *testing.T) (config string) {
 	t.Helper()
-	_, config, _ := strings.Cut(readFile(t, "docker/helm-values.yaml"), "\nconfig:\n")
-	return replace(config, `(?m)^  \w+: \|\n|^    `, "")
+	for _, key := range []string{"service", "inputs", "filters", "outputs"} {
+		config += yamlBlock(readFile(t, "docker/helm-values.yaml"), key)
+	}
+	return config
+}
+
+func helmParsers(t *testing.T) string {
+	t.Helper()
+	return yamlBlock(readFile(t, "docker/helm-values.yaml"), "customParsers")
+}
+
+// writeCustomParsers puts the file where the chart mounts it, as confine moves that folder.
+func writeCustomParsers(t *testing.T, dir, parsers string) {
+	t.Helper()
+	check(t, os.Mkdir(filepath.Join(dir, "conf"), 0o700))
+	writeFile(t, dir, "conf/custom_parsers.conf", []byte(parsers))
 }
 
 // fireLensConfiguration has the form of the file that ECS writes for a task definition.
@@ -83,6 +103,7 @@ func TestEveryExampleDelivers(t *testing.T) {
 	examples["helm"], examples["firelens"] = helmConfiguration(t), fireLensConfiguration(t)
 
 	_, operator, _ := strings.Cut(readFile(t, "docker/operator.yaml"), "config: |\n")
+	operator, _, _ = strings.Cut(operator, "---\n")
 	examples["operator"] = "[OUTPUT]\n" + operator
 
 	for name, config := range examples {
@@ -91,6 +112,9 @@ func TestEveryExampleDelivers(t *testing.T) {
 				t.Skip("this Fluent Bit has no Owner_References")
 			}
 			server, dir := slowIntake(t), t.TempDir()
+			if name == "helm" {
+				writeCustomParsers(t, dir, helmParsers(t))
+			}
 			h := start(t, fluentbit.Setup{
 				Dir: dir, Args: confine(t, config, dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1"},
 			})

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -12,8 +13,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,19 +31,134 @@ var (
 	prometheus = flag.String("prometheus", "", "a Prometheus server's executable")
 )
 
-// renderChart follows the manual's command, and returns the chart's fluent-bit.conf.
-func renderChart(t *testing.T) string {
+// renderChart follows the manual's command, and returns the chart's fluent-bit.conf and custom_parsers.conf.
+func renderChart(t *testing.T) (config, parsers string) {
 	t.Helper()
-	rules := regexp.MustCompile(`(?m)^sed .*\|$`).FindString(readFile(t, "docs/deployment.md"))
+	rules := regexp.MustCompile(`(?m)^\{ printf .*\|$`).FindString(readFile(t, "docs/deployment.md"))
 	command := exec.CommandContext(t.Context(), "sh", "-c", rules+` helm template fluent-bit "$0" -a monitoring.coreos.com/v1 -f docker/helm-values.yaml -f -`, *chart)
 	command.Dir, command.Stderr = "../..", os.Stderr
 	output, err := command.Output()
 	check(t, err)
-	expectText(t, string(output), "kind: ServiceMonitor", "- alert: FluentBitChunksWaiting", "-installer")
-	_, config, _ := strings.Cut(string(output), "  fluent-bit.conf: |\n")
-	config, _, _ = strings.Cut(config, "\n---")
-	return replace(config, `(?m)^    `, "")
+	expectText(t, string(output), "kind: ServiceMonitor", "- alert: FluentBitChunksWaiting", "-installer", "mountPath: /fluent-bit/etc/conf\n")
+	return yamlBlock(string(output), "fluent-bit.conf"), yamlBlock(string(output), "custom_parsers.conf")
 }
+
+// A node holds containers' log files, and their pods as the API server would give them.
+type node struct {
+	t          *testing.T
+	dir        string
+	containers int
+	sent       int
+}
+
+func newNode(t *testing.T) *node {
+	t.Helper()
+	n := &node{t: t, dir: t.TempDir()}
+	check(t, os.Mkdir(filepath.Join(n.dir, "containers"), 0o700))
+	return n
+}
+
+// addPod returns the log file of a new pod's container.
+func (n *node) addPod() *os.File {
+	n.t.Helper()
+	pod, id := fmt.Sprintf("app%d-7d9f8b6c5-x2k4p", n.containers), containerID(n.containers)
+	n.containers++
+	writeFile(n.t, n.dir, "shop_"+pod+".meta", fmt.Appendf(nil, `{"metadata":{"name":%q,"namespace":"shop","labels":{"tags.datadoghq.com/env":"prod"},
+		"annotations":{"ad.datadoghq.com/app.logs":"[{\"source\":\"go\"}]"},"ownerReferences":[{"kind":"ReplicaSet","name":%q}]},"spec":{"nodeName":"node-1"},
+		"status":{"containerStatuses":[{"name":"app","image":"repo/app:2","containerID":"containerd://%s"}]}}`, pod, pod[:len(pod)-6], id))
+	file, err := os.Create(filepath.Join(n.dir, "containers", pod+"_shop_app-"+id+".log"))
+	check(n.t, err)
+	n.t.Cleanup(func() { file.Close() })
+	return file
+}
+
+func (n *node) removePod(file *os.File) {
+	n.t.Helper()
+	check(n.t, errors.Join(file.Close(), os.Remove(file.Name())))
+}
+
+// print writes lines at once, as a container's runtime would.
+func (n *node) print(file *os.File, lines ...string) {
+	n.t.Helper()
+	var text []byte
+	for _, line := range lines {
+		text = fmt.Appendf(text, "%s stdout F %s\n", time.Now().UTC().Format(time.RFC3339Nano), line)
+	}
+	_, err := file.Write(text)
+	check(n.t, err)
+}
+
+// log writes count numbered lines to each file.
+func (n *node) log(count int, files ...*os.File) {
+	n.t.Helper()
+	for _, file := range files {
+		lines := make([]string, count)
+		for i := range lines {
+			lines[i] = fmt.Sprintf(`{"n":%d,"msg":%q}`, n.sent, rec.Text(n.sent))
+			n.sent++
+		}
+		n.print(file, lines...)
+	}
+}
+
+// setup runs a chart's configuration on the node.
+func (n *node) setup(server *intake.Server, config, parsers string) fluentbit.Setup {
+	n.t.Helper()
+	if !hostAtLeast(n.t, "4") {
+		n.t.Skip("this Fluent Bit has no Owner_References")
+	}
+	writeCustomParsers(n.t, n.dir, parsers)
+	config = replace(config, `(?m)^( +)Name +kubernetes$`,
+		"$0\n${1}Kube_meta_preload_cache_dir "+n.dir+"\n${1}Kube_Tag_Prefix kube"+strings.ReplaceAll(n.dir, "/", ".")+".containers.")
+	// Only the last two arguments name the configuration, which loads the plugin itself.
+	args := confine(n.t, config, n.dir, server)
+	return fluentbit.Setup{Dir: n.dir, Args: args[len(args)-2:], Env: []string{"NODE_NAME=node-1"}}
+}
+
+func TestHelmExampleLosesNothingAsPodsAndFluentBitComeAndGo(t *testing.T) {
+	needFluentBit(t)
+	server, n := slowIntake(t), newNode(t)
+	var files []*os.File
+	for range 20 {
+		files = append(files, n.addPod())
+	}
+	n.log(1, files...) // from before the install
+	setup := n.setup(server, helmConfiguration(t), helmParsers(t))
+	h := start(t, setup)
+	for range 3 {
+		// Lines keep coming through the stop, and pods are born on both sides of it.
+		for tick := range 30 {
+			if tick == 19 || tick == 29 {
+				files = append(files, n.addPod())
+			}
+			n.log(3, files...)
+			if tick == 20 {
+				h.Signal(syscall.SIGTERM)
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+		if code, err := h.Wait(patience); err != nil || code != 0 {
+			t.Fatalf("after SIGTERM: exit code %d, %v", code, err)
+		}
+		h = start(t, setup)
+	}
+	time.Sleep(2 * time.Second)
+	job := n.addPod()
+	n.log(3, job)
+	time.Sleep(jobLife)
+	n.removePod(job)
+	h.expectEachOnce(server, n.sent)
+}
+
+func TestHelmExampleJoinsStackTraces(t *testing.T) {
+	needFluentBit(t)
+	server, n := slowIntake(t), newNode(t)
+	n.print(n.addPod(), strings.Split(strings.Join(stackTraces, "\n"), "\n")...)
+	start(t, n.setup(server, helmConfiguration(t), helmParsers(t))).expectStackTraces(server)
+}
+
+// jobLife is how long a short-lived pod's file exists.
+const jobLife = 20 * time.Second
 
 func TestHelmExampleCarriesAFullNode(t *testing.T) {
 	if *chart == "" {
@@ -48,64 +166,61 @@ func TestHelmExampleCarriesAFullNode(t *testing.T) {
 	}
 	needFluentBit(t)
 	const containers, each, healthy, outage = 250, 8, 40, 300 // lines a second, and seconds
+	type round struct {
+		began time.Time
+		first int // line
+	}
 	var mu sync.Mutex
 	var arrived []int
-	var writtenAt []time.Time
-	var lag time.Duration // while the intake is healthy
+	var rounds []round            // one a second
+	var lag, newLag time.Duration // while the intake is healthy: of all pods, and of those born mid-run
 	server := startIntake(t, intake.Config{Delay: roundTrip, OnAccept: func(request *intake.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		arrived = append(arrived, request.Numbers...)
-		for _, n := range request.Numbers {
-			if second := n / containers / each; second < healthy-3 || second > healthy+outage+15 {
-				lag = max(lag, time.Since(writtenAt[second]))
+		for _, line := range request.Numbers {
+			second := sort.Search(len(rounds), func(i int) bool { return rounds[i].first > line }) - 1
+			if second < healthy-3 || second > healthy+outage+15 {
+				lag = max(lag, time.Since(rounds[second].began))
+				if line-rounds[second].first >= containers*each {
+					newLag = max(newLag, time.Since(rounds[second].began))
+				}
 			}
 		}
 	}})
 
-	dir := t.TempDir()
-	check(t, os.Mkdir(filepath.Join(dir, "containers"), 0o700))
+	n := newNode(t)
 	var files []*os.File
-	for n := range containers {
-		pod := fmt.Sprintf("app%d-7d9f8b6c5-x2k4p", n)
-		writeFile(t, dir, "shop_"+pod+".meta", fmt.Appendf(nil, `{"metadata":{"name":%q,"namespace":"shop","labels":{"tags.datadoghq.com/env":"prod"},
-			"annotations":{"ad.datadoghq.com/app.logs":"[{\"source\":\"go\"}]"},"ownerReferences":[{"kind":"ReplicaSet","name":%q}]},"spec":{"nodeName":"node-1"},
-			"status":{"containerStatuses":[{"name":"app","image":"repo/app:2","containerID":"containerd://%s"}]}}`, pod, pod[:len(pod)-6], containerID(n)))
-		file, err := os.Create(filepath.Join(dir, "containers", pod+"_shop_app-"+containerID(n)+".log"))
-		check(t, err)
-		defer file.Close()
-		files = append(files, file)
+	for range containers {
+		files = append(files, n.addPod())
 	}
-	config := replace(renderChart(t), `(?m)^( +)Name +kubernetes$`,
-		"$0\n${1}Kube_meta_preload_cache_dir "+dir+"\n${1}Kube_Tag_Prefix kube"+strings.ReplaceAll(dir, "/", ".")+".containers.")
-	// Only the last two arguments name the configuration, which loads the plugin itself.
-	args := confine(t, config, dir, server)
-	h := start(t, fluentbit.Setup{Dir: dir, Args: args[len(args)-2:], Env: []string{"NODE_NAME=node-1"}})
+	config, parsers := renderChart(t)
+	h := start(t, n.setup(server, config, parsers))
 	time.Sleep(2 * time.Second)
 
-	sent := 0
+	var job *os.File
 	for second := range 2*healthy + outage {
 		server.SetFault(map[bool]intake.Fault{true: unavailable()}[second >= healthy && second < healthy+outage])
 		began := time.Now()
 		mu.Lock()
-		writtenAt = append(writtenAt, began)
+		rounds = append(rounds, round{began, n.sent})
 		mu.Unlock()
-		for _, file := range files {
-			var lines []byte
-			for range each {
-				lines = fmt.Appendf(lines, "%s stdout F {\"n\":%d,\"msg\":%q}\n", began.UTC().Format(time.RFC3339Nano), sent, rec.Text(sent))
-				sent++
-			}
-			_, err := file.Write(lines)
-			check(t, err)
+		n.log(each, files...)
+		// In health and in the outage, one pod is born to stay and one to end soon.
+		switch second {
+		case 5, healthy + 25:
+			files, job = append(files, n.addPod()), n.addPod()
+			n.log(each, files[len(files)-1], job)
+		case 5 + int(jobLife/time.Second), healthy + 25 + int(jobLife/time.Second):
+			n.removePod(job)
 		}
 		time.Sleep(time.Until(began.Add(time.Second)))
 	}
-	h.awaitEntries(server, sent)
+	h.awaitEntries(server, n.sent)
 	peak := h.usage().Peak
 	h.stop()
-	check(t, intake.Count(sent, arrived).Err())
-	if t.Logf("the greatest lag is %s, and the peak %d MiB", lag, peak>>20); peak > 256<<20 {
+	check(t, intake.Count(n.sent, arrived).Err())
+	if t.Logf("%d lines; the greatest lag is %s, that of a new pod %s, and the peak %d MiB", n.sent, lag, newLag, peak>>20); peak > 256<<20 {
 		t.Error("that is past the example's memory limit")
 	}
 }
@@ -191,8 +306,13 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 	})
 	run("typo", "DatadogLogsSettingsStale", nil, nil)
 	hosts["typo"].reloadWith(hosts["typo"].setup.Outputs + "compress gzp")
+	run("killed", "FluentBitDown", nil, nil)
+	run("fluent-bit that never answers", "FluentBitDown", nil, nil)
+	hosts["fluent-bit that never answers"].Kill()
 
 	began, m := time.Now(), startMonitor(t, hosts)
+	hosts["killed"].await("a scrape", func() bool { return m.query(`fluentbit_uptime{job="killed"}`) != nil })
+	hosts["killed"].Kill()
 	for ; len(wanted) > 1 && time.Since(began) < 5*time.Minute; time.Sleep(time.Second) {
 		for _, alert := range m.query(`ALERTS{alertstate="firing"}`) {
 			if job := alert["job"]; wanted[job] == alert["alertname"] {
