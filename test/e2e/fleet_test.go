@@ -154,7 +154,7 @@ func TestHelmExampleJoinsStackTraces(t *testing.T) {
 	needFluentBit(t)
 	server, n := slowIntake(t), newNode(t)
 	n.print(n.addPod(), strings.Split(strings.Join(stackTraces, "\n"), "\n")...)
-	start(t, n.setup(server, helmConfiguration(t), helmParsers(t))).expectStackTraces(server)
+	start(t, n.setup(server, helmConfiguration(t), helmParsers(t))).expectMessages(server, stackTraces)
 }
 
 // jobLife is how long a short-lived pod's file exists.

@@ -135,27 +135,38 @@ var stackTraces = []string{
 	"the end",
 }
 
-func (h *host) expectStackTraces(server *intake.Server) {
+func (h *host) expectMessages(server *intake.Server, want []string) {
 	h.t.Helper()
-	h.awaitEntries(server, len(stackTraces))
+	h.awaitEntries(server, len(want))
 	h.stop()
 	var messages []string
 	for _, entry := range entriesAt(h.t, server) {
 		messages = append(messages, strings.TrimSuffix(entry.text("message"), "\n"))
 	}
-	if !slices.Equal(slices.Sorted(slices.Values(messages)), slices.Sorted(slices.Values(stackTraces))) {
+	if !slices.Equal(slices.Sorted(slices.Values(messages)), slices.Sorted(slices.Values(want))) {
 		h.t.Errorf("got %q", messages)
 	}
 }
 
 func TestRecipeOfMultiLineLogs(t *testing.T) {
-	h, servers := startRecipe(t, recipe(t, "Multi-line"), "DD")
-	var chunk []byte
-	for line := range strings.SplitSeq(strings.Join(stackTraces, "\n"), "\n") {
-		chunk = append(chunk, rec.Event(rec.Map(rec.Str("log"), rec.Str(line)))...)
+	needFluentBit(t)
+	for parser, messages := range map[string][]string{"all": stackTraces, "java": stackTraces[:2], "traceback": stackTraces[2:5], "go": stackTraces[5:]} {
+		t.Run(parser, func(t *testing.T) {
+			blocks := recipe(t, "Multi-line")
+			if parser != "all" {
+				blocks[0] = replace(blocks[0], `multiline\.parser .*`, "multiline.parser "+parser)
+			} else if !hostAtLeast(t, "4.2") {
+				t.Skip("the recipe names one parser for this Fluent Bit")
+			}
+			h, servers := startRecipe(t, blocks, "DD")
+			var chunk []byte
+			for line := range strings.SplitSeq(strings.Join(messages, "\n"), "\n") {
+				chunk = append(chunk, rec.Event(rec.Map(rec.Str("log"), rec.Str(line)))...)
+			}
+			h.send("app", chunk)
+			h.expectMessages(servers[0], messages)
+		})
 	}
-	h.send("app", chunk)
-	h.expectStackTraces(servers[0])
 }
 
 func TestRecipeOfACheckInCI(t *testing.T) {
