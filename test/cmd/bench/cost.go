@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"datadoglogs/sender"
 	"datadoglogs/test/fluentbit"
@@ -40,7 +41,7 @@ func (b *bench) costs(l load, outputs ...output) (costs []cost, err error) {
 	for range b.rounds {
 		for i, o := range outputs {
 			observe := func(r *run) error {
-				spent, requests, err := r.spend(l.measured, l.rate)
+				spent, requests, err := r.spendOn(l)
 				costs[i].whole = append(costs[i].whole, spent.Seconds()*1e6/measured)
 				return errors.Join(err, costs[i].weigh(requests, o == ours))
 			}
@@ -57,7 +58,7 @@ func (b *bench) costs(l load, outputs ...output) (costs []cost, err error) {
 	base := costs[len(costs)-1].whole.median()
 	for i := range costs {
 		for _, whole := range costs[i].whole {
-			if outputs[i].timed != draining { // which has no input
+			if outputs[i].timed != draining { // which has no chunks
 				whole -= base
 			}
 			costs[i].micros = append(costs[i].micros, whole)
@@ -85,27 +86,73 @@ func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 	return nil
 }
 
+func (r *run) spendOn(l load) (time.Duration, []*intake.Request, error) {
+	if l.storedFirst {
+		return r.spendOnFlush(l.measured)
+	}
+	return r.spend(l.measured, l.rate)
+}
+
 // spend returns the whole process's CPU time for delivering some messages, and their requests.
 func (r *run) spend(messages []message, rate int) (spent time.Duration, requests []*intake.Request, err error) {
 	before, err := r.rest()
 	earlier := r.read
-	if r.output.timed != noOutage {
-		r.server.SetFault(intake.Always(intake.Reply{Status: 503}))
-	}
 	if err = errors.Join(err, r.feed(messages, rate)); err != nil {
 		return 0, nil, err
 	}
-	var midway fluentbit.Usage
 	if r.output == null {
 		time.Sleep(r.flush)
-	} else if r.output.timed != noOutage {
-		time.Sleep(r.flush + time.Second) // no chunk waits longer for the spool
+	}
+	after, err := r.rest()
+	return after - before, r.server.Accepted()[earlier:], err
+}
+
+// spendOnFlush is spend from the flush on, with no work of the input's.
+func (r *run) spendOnFlush(messages []message) (spent time.Duration, requests []*intake.Request, err error) {
+	before, tick, err := r.store(messages)
+	if err != nil {
+		return 0, nil, err
+	}
+	earlier := r.read
+	var midway fluentbit.Usage
+	if r.output.timed != noOutage {
+		r.server.SetFault(intake.Always(intake.Reply{Status: 503}))
+		time.Sleep(time.Until(tick) + 1100*time.Millisecond) // no chunk waits longer for the spool
 		midway, err = r.Usage()
 		r.server.SetFault(nil)
 	}
+	time.Sleep(time.Until(tick) + 50*time.Millisecond)
 	after, restErr := r.rest()
 	spent = map[phase]time.Duration{noOutage: after - before, spooling: midway.CPU - before, draining: after - midway.CPU}[r.output.timed]
 	return spent, r.server.Accepted()[earlier:], errors.Join(err, restErr)
+}
+
+// store puts messages in between two flushes, and returns the process's CPU time just before the second.
+// With a flush of 1 s, Fluent Bit's timer fires on the monotonic clock's whole seconds.
+func (r *run) store(messages []message) (spent time.Duration, tick time.Time, err error) {
+	for range 5 {
+		var now unix.Timespec
+		err = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+		if tick = time.Now().Add(time.Second - time.Duration(now.Nsec)); time.Until(tick) < 600*time.Millisecond {
+			time.Sleep(time.Until(tick))
+			tick = tick.Add(time.Second)
+		}
+		time.Sleep(10 * time.Millisecond)
+		earlier, last := r.server.Stats().Requests, messages[len(messages)-1]
+		err = errors.Join(err, r.feed(messages[:len(messages)-1], 0), r.forwarder.SendAndWait(last.tag, last.chunk))
+		r.sent += last.records
+		time.Sleep(time.Until(tick) - 30*time.Millisecond)
+		usage, usageErr := r.Usage()
+		if err = errors.Join(err, usageErr); err != nil || time.Now().Before(tick) && r.server.Stats().Requests == earlier {
+			return usage.CPU, tick, err
+		}
+		time.Sleep(r.flush)
+		_, err = r.rest()
+		if err = r.check(err); err != nil {
+			return 0, tick, err
+		}
+	}
+	return 0, tick, errors.New("a flush always began before all was stored")
 }
 
 // rest returns the process's CPU time once it has delivered all, and is idle.

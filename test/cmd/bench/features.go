@@ -63,11 +63,11 @@ func (b *bench) features() error {
 			continue
 		}
 		size := len(group.sample(0))
-		small := shape{warmUp: 500, measured: 500, each: 1, tags: 500, rate: 1000, flush: 0.5, group: group.group}
+		small := shape{warmUp: 500, measured: 500, each: 1, tags: 500, flush: 1, storedFirst: true, group: group.group}
 		if size > 1e6 {
-			small.warmUp, small.measured, small.rate = 20, 20, 40
+			small.warmUp, small.measured = 20, 20
 		}
-		large := shape{warmUp: 2, measured: 2, each: 20e6 / size, tags: 2, flush: 0.5, group: group.group}
+		large := shape{warmUp: 2, measured: 2, each: 20e6 / size, tags: 2, flush: 1, storedFirst: true, group: group.group}
 
 		var costs [2][]cost
 		for i, s := range []shape{small, large} {

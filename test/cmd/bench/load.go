@@ -11,6 +11,9 @@ type load struct {
 	warmUp, measured []message
 	rate             int     // records a second
 	flush            float64 // seconds
+	// storedFirst leaves the input's work out of the time, for chunks whose
+	// storing costs more, and varies more, than their sending.
+	storedFirst bool
 }
 
 // A shape says how a load is cut up.
@@ -20,6 +23,7 @@ type shape struct {
 	tags             int
 	rate             int
 	flush            float64
+	storedFirst      bool
 	group            string // the header of an OpenTelemetry group around each message
 }
 
@@ -32,7 +36,7 @@ func (s shape) of(sample records.Sample) load {
 		}
 		messages[i] = message{tag: "app." + strconv.Itoa(i%s.tags), chunk: chunk, records: s.each}
 	}
-	return load{warmUp: messages[:s.warmUp], measured: messages[:s.measured], rate: s.rate, flush: s.flush}
+	return load{warmUp: messages[:s.warmUp], measured: messages[:s.measured], rate: s.rate, flush: s.flush, storedFirst: s.storedFirst}
 }
 
 var (
