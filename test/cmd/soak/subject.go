@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -138,7 +139,7 @@ func (s *subject) finish(sentAt []time.Time, recovery time.Time) error {
 	s.healthy.mu.Lock()
 	defer s.healthy.mu.Unlock()
 
-	var healthyLag, freshLag, drained time.Duration
+	var healthyLag, firstFresh, freshLag, drained time.Duration
 	for i, n := range s.healthy.numbers {
 		healthyLag = max(healthyLag, s.healthy.times[i].Sub(sentAt[n/rate]))
 	}
@@ -150,15 +151,16 @@ func (s *subject) finish(sentAt []time.Time, recovery time.Time) error {
 		}
 		switch fresh := sentAt[n/rate].After(firstSuccess); {
 		case firstSuccess.IsZero():
-		case fresh && freshLag == 0:
-			freshLag = at.Sub(firstSuccess)
-		case !fresh:
+		case fresh:
+			// The first includes the wait for the next second's records.
+			firstFresh, freshLag = cmp.Or(firstFresh, at.Sub(firstSuccess)), max(freshLag, at.Sub(sentAt[n/rate]))
+		default:
 			drained = at.Sub(firstSuccess)
 		}
 	}
-	fmt.Printf("| %s | %.1f s | %.1f s | %d, %d, %d, %d | %d | %.1f s | %.1f s |\n", map[bool]string{true: "filesystem", false: "none"}[s.onDisk],
+	fmt.Printf("| %s | %.1f s | %.1f s | %d, %d, %d, %d | %d | %.1f s | %.1f s | %.1f s |\n", map[bool]string{true: "filesystem", false: "none"}[s.onDisk],
 		s.archiveLag.Seconds(), healthyLag.Seconds(), s.resident[0], s.resident[1], s.resident[2], usage.Peak/1e6,
-		s.diskForEachRecord, freshLag.Seconds(), drained.Seconds())
+		s.diskForEachRecord, firstFresh.Seconds(), freshLag.Seconds(), drained.Seconds())
 
 	tally := intake.Count(sent, s.troubled.numbers)
 	tally.Missing = slices.DeleteFunc(tally.Missing, isPoison)
