@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -67,6 +68,17 @@ func (r *Request) JSON() ([]byte, error) {
 	}
 }
 
+// Skim sets Numbers and JSONSize, and checks nothing.
+func (r *Request) Skim() error {
+	text, err := r.JSON()
+	r.Numbers, r.JSONSize = nil, len(text)
+	for _, after := range bytes.Split(text, []byte(`"n":`))[1:] {
+		n, _ := strconv.Atoi(string(after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]))
+		r.Numbers = append(r.Numbers, n)
+	}
+	return err
+}
+
 func (r *Request) decode() error {
 	text, err := r.JSON()
 	if err != nil {
@@ -75,7 +87,7 @@ func (r *Request) decode() error {
 	if !utf8.Valid(text) || !json.Valid(text) || !bytes.HasPrefix(text, []byte("[{")) {
 		return errors.New("the body is not a JSON array of objects in UTF-8")
 	}
-	r.JSONSize = len(text)
+	r.Numbers, r.JSONSize = nil, len(text)
 	array := jsoniter.ParseBytes(jsoniter.ConfigDefault, text)
 	for array.ReadArray() {
 		r.Entries = append(r.Entries, array.SkipAndReturnBytes())

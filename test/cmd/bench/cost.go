@@ -76,7 +76,7 @@ func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 		if err != nil {
 			return err
 		}
-		records, jsonBytes, bodyBytes = records+float64(len(numbersIn(json))), jsonBytes+float64(len(json)), bodyBytes+float64(len(requests[i].Body))
+		records, jsonBytes, bodyBytes = records+float64(len(requests[i].Numbers)), jsonBytes+float64(len(json)), bodyBytes+float64(len(requests[i].Body))
 		if began := time.Now(); compress {
 			sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}.Pack(json, 0)
 			packing += time.Since(began)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -146,21 +145,12 @@ func (r *run) check(err error) error {
 // readArrivals only looks for the records' numbers. Checking the JSON would take longer than sending it.
 func (r *run) readArrivals() error {
 	for _, request := range r.server.Accepted()[r.read:] {
-		json, err := request.JSON()
-		if err != nil {
+		if err := request.Skim(); err != nil {
 			return err
 		}
-		r.arrived, r.read = append(r.arrived, numbersIn(json)...), r.read+1
+		r.arrived, r.read = append(r.arrived, request.Numbers...), r.read+1
 	}
 	return nil
-}
-
-func numbersIn(json []byte) (numbers []int) {
-	for _, after := range bytes.Split(json, []byte(`"n":`))[1:] {
-		n, _ := strconv.Atoi(string(after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]))
-		numbers = append(numbers, n)
-	}
-	return numbers
 }
 
 // feed sends messages at a rate of records a second, or at once if that is 0.

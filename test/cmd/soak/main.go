@@ -84,7 +84,7 @@ func run(plugin string, outage time.Duration) error {
 	}
 
 	fmt.Print("\n| Storage | Archive's greatest lag | Healthy instance's | Resident MB: before, early in the outage, at its end, peak " +
-		"| Disk bytes for a waiting record | Fresh logs after the first success | Their greatest lag | Backlog gone after |\n|---|---|---|---|---|---|---|---|\n")
+		"| Disk bytes for a waiting record | Fresh logs after the first success | Their greatest lag while the backlog drains | Backlog gone after |\n|---|---|---|---|---|---|---|---|\n")
 	for _, s := range subjects {
 		err = errors.Join(err, s.finish(sentAt, to))
 	}

@@ -9,29 +9,44 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"datadoglogs/test/fluentbit"
 	"datadoglogs/test/intake"
 )
 
-// A destination is an intake that notes when each record arrived.
-type destination struct {
-	*intake.Server
-	mu      sync.Mutex
-	numbers []int
-	times   []time.Time
+// A destination is an intake that checks bodies only at the end. Checking a backlog
+// as it comes would take the cores, and hold each answer up for seconds.
+type destination struct{ *intake.Server }
+
+func startDestination(fault intake.Fault) (*destination, error) {
+	server, err := intake.Start(intake.Config{Delay: 230 * time.Millisecond, CheckLater: true})
+	if err != nil {
+		return nil, err
+	}
+	server.SetFault(func(request *intake.Request) intake.Reply {
+		_ = request.Skim() // the tally reports a bad body
+		return fault(request)
+	})
+	return &destination{server}, nil
 }
 
-func startDestination() (d *destination, err error) {
-	d = &destination{}
-	d.Server, err = intake.Start(intake.Config{Delay: 230 * time.Millisecond, OnAccept: func(request *intake.Request) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.numbers, d.times = append(d.numbers, request.Numbers...), append(d.times, slices.Repeat([]time.Time{request.Answered}, len(request.Numbers))...)
-	}})
-	return d, err
+func (d *destination) entries() (count int) {
+	for _, request := range d.Accepted() {
+		count += len(request.Numbers)
+	}
+	return count
+}
+
+// arrivals gives each accepted record's number, and the time of its answer.
+func (d *destination) arrivals(yield func(int, time.Time) bool) {
+	for _, request := range d.Accepted() {
+		for _, n := range request.Numbers {
+			if !yield(n, request.Answered) {
+				return
+			}
+		}
+	}
 }
 
 func (d *destination) section(alias string) string {
@@ -76,13 +91,12 @@ type subject struct {
 
 func startSubject(plugin, dir string, onDisk bool, fault intake.Fault) (s *subject, err error) {
 	s = &subject{dir: dir, onDisk: onDisk}
-	if s.troubled, err = startDestination(); err != nil {
+	if s.troubled, err = startDestination(fault); err != nil {
 		return nil, err
 	}
-	if s.healthy, err = startDestination(); err != nil {
+	if s.healthy, err = startDestination(intake.Always(intake.Reply{})); err != nil {
 		return nil, err
 	}
-	s.troubled.SetFault(fault)
 	setup := fluentbit.Setup{
 		Dir: dir, Plugin: plugin, Service: "Flush 1",
 		Outputs: s.troubled.section("troubled") + s.healthy.section("healthy") + "[OUTPUT]\nName file\nMatch *\nPath ${DIR}\nFile archive\nFormat template\nTemplate {n}",
@@ -118,51 +132,48 @@ func (s *subject) observe(sentAt []time.Time, from, to time.Time) {
 	}
 	s.disk = fluentbit.DiskUse(filepath.Join(s.dir, "storage"))
 	if now.Before(to) {
-		s.diskForEachRecord = s.disk / (len(sentAt)*rate - s.troubled.Stats().Entries)
+		s.diskForEachRecord = s.disk / (len(sentAt)*rate - s.troubled.entries())
 	}
 }
 
 func (s *subject) progress() string {
 	usage, _ := s.Usage()
-	return fmt.Sprintf("%d, %d", s.troubled.Stats().Entries, usage.Resident/1e6)
+	return fmt.Sprintf("%d, %d", s.troubled.entries(), usage.Resident/1e6)
 }
 
 func (s *subject) finish(sentAt []time.Time, recovery time.Time) error {
 	sent := len(sentAt) * rate
 	waited := s.Await(5*time.Minute, func() bool {
-		return s.troubled.Stats().Entries >= sent-(sent+poisonEvery-8)/poisonEvery && s.healthy.Stats().Entries >= sent
+		return s.troubled.entries() >= sent-(sent+poisonEvery-8)/poisonEvery && s.healthy.entries() >= sent
 	})
 	usage, _ := s.Usage()
 	s.Kill()
-	s.troubled.mu.Lock()
-	defer s.troubled.mu.Unlock()
-	s.healthy.mu.Lock()
-	defer s.healthy.mu.Unlock()
 
 	var healthyLag, firstFresh, freshLag, drained time.Duration
-	for i, n := range s.healthy.numbers {
-		healthyLag = max(healthyLag, s.healthy.times[i].Sub(sentAt[n/rate]))
+	for n, at := range s.healthy.arrivals {
+		healthyLag = max(healthyLag, at.Sub(sentAt[n/rate]))
 	}
 	var firstSuccess time.Time
-	for i, n := range s.troubled.numbers {
-		at := s.troubled.times[i]
+	for n, at := range s.troubled.arrivals {
 		if firstSuccess.IsZero() && at.After(recovery) {
 			firstSuccess = at
 		}
-		switch fresh := sentAt[n/rate].After(firstSuccess); {
-		case firstSuccess.IsZero():
-		case fresh:
-			// The first includes the wait for the next second's records.
-			firstFresh, freshLag = cmp.Or(firstFresh, at.Sub(firstSuccess)), max(freshLag, at.Sub(sentAt[n/rate]))
-		default:
+		if !firstSuccess.IsZero() && !sentAt[n/rate].After(firstSuccess) {
 			drained = at.Sub(firstSuccess)
+		}
+	}
+	for n, at := range s.troubled.arrivals {
+		// The first includes the wait for the next second's records.
+		if after := sentAt[n/rate].Sub(firstSuccess); after > 0 && after < drained+time.Second {
+			firstFresh, freshLag = cmp.Or(firstFresh, at.Sub(firstSuccess)), max(freshLag, at.Sub(sentAt[n/rate]))
 		}
 	}
 	fmt.Printf("| %s | %.1f s | %.1f s | %d, %d, %d, %d | %d | %.1f s | %.1f s | %.1f s |\n", map[bool]string{true: "filesystem", false: "none"}[s.onDisk],
 		s.archiveLag.Seconds(), healthyLag.Seconds(), s.resident[0], s.resident[1], s.resident[2], usage.Peak/1e6,
 		s.diskForEachRecord, firstFresh.Seconds(), freshLag.Seconds(), drained.Seconds())
 
-	tally := intake.Count(sent, s.troubled.numbers)
-	tally.Missing = slices.DeleteFunc(tally.Missing, isPoison)
-	return errors.Join(waited, tally.Err(), intake.Count(sent, s.healthy.numbers).Err())
+	troubled, troubledErr := s.troubled.Tally(sent)
+	troubled.Missing = slices.DeleteFunc(troubled.Missing, isPoison)
+	healthy, healthyErr := s.healthy.Tally(sent)
+	return errors.Join(waited, troubledErr, troubled.Err(), healthyErr, healthy.Err())
 }
