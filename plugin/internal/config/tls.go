@@ -20,8 +20,6 @@ func (r *reader) intakeTLS() *tls.Config {
 		r.fail("tls.max_version", "it is below tls.min_version, which is TLSv1.2 unless set")
 	}
 	// Each request has a connection of its own, so most handshakes can be resumed ones.
-	// Small first records help a browser to render early. Here they only cost system calls.
-	config.DynamicRecordSizingDisabled = true
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	// Small first records help a reader that shows a page early, and cost a write each.
 	config.DynamicRecordSizingDisabled = true
