@@ -97,15 +97,11 @@ func appendCut(dst, value []byte, size int) []byte {
 
 	var starts, sizes []int
 	room := size - len(value)
-	for at := 0; at < len(value); at++ {
-		if value[at] != '"' {
-			continue
-		}
-		end := scan.StringEnd(value, at)
+	for from, to := range scan.Strings(value) {
+		at, end := from-1, to+1 // with its quotes
 		if end-at > shortestCut && value[end] != ':' {
 			starts, sizes, room = append(starts, at), append(sizes, end-at), room+end-at
 		}
-		at = end - 1
 	}
 	if len(sizes) == 0 || room < len(sizes)*shortestCut {
 		return appendCutString(dst, appendQuoted(nil, value[:size]), size)

@@ -17,7 +17,7 @@ func (m Member) Name() []byte { return m.Key[1:bytes.LastIndexByte(m.Key, '"')] 
 func Members(object []byte) iter.Seq[Member] {
 	return func(yield func(Member) bool) {
 		for at := skipSpace(object, 1); at < len(object) && object[at] == '"'; {
-			colon := skipSpace(object, StringEnd(object, at))
+			colon := skipSpace(object, stringEnd(object, at))
 			if colon >= len(object) || object[colon] != ':' {
 				return
 			}
@@ -42,7 +42,7 @@ func ValueEnd(json []byte, at int) int {
 	for depth := 0; at < len(json); at++ {
 		switch json[at] {
 		case '"':
-			at = StringEnd(json, at) - 1
+			at = stringEnd(json, at) - 1
 		case '{', '[':
 			depth++
 		case '}', ']':
@@ -58,8 +58,8 @@ func ValueEnd(json []byte, at int) int {
 	return len(json)
 }
 
-// StringEnd finds the position after the quote that closes the one at the start.
-func StringEnd(json []byte, at int) int {
+// stringEnd finds the position after the quote that closes the one at the start.
+func stringEnd(json []byte, at int) int {
 	for {
 		next := bytes.IndexByte(json[at+1:], '"')
 		if next < 0 {
@@ -96,7 +96,7 @@ func Strings(json []byte) iter.Seq2[int, int] {
 	return func(yield func(from, to int) bool) {
 		for at := 0; at < len(json); at++ {
 			if json[at] == '"' {
-				end := StringEnd(json, at)
+				end := stringEnd(json, at)
 				if end-at > 1 && !yield(at+1, end-1) {
 					return
 				}
