@@ -291,7 +291,7 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 	run("healthy", "", intake.Sometimes(0.1, intake.Transient...), nil)
 	run("outage", notDelivered, unavailable(), nil)
 	run("silence", notDelivered, silent(), nil)
-	run("key", notDelivered, intake.Always(intake.Reply{Status: 403}), nil)
+	run("key", notDelivered, refusedKey(), nil)
 	run("refusals", notDelivered, intake.Always(intake.Reply{Status: 400}), nil)
 	run("full", "DatadogLogsSpoolFilling", unavailable(), adding("spool_limit 100K"))
 	run("drops", "DatadogLogsDropped", unavailable(), adding("retry_timeout 5"))

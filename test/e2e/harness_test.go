@@ -134,7 +134,9 @@ func slowIntake(t *testing.T) *intake.Server {
 }
 
 func unavailable() intake.Fault { return intake.Always(intake.Reply{Status: 503}) }
-func silent() intake.Fault      { return intake.Always(intake.Reply{Hang: true}) }
+
+func refusedKey() intake.Fault { return intake.Always(intake.Reply{Status: 403}) }
+func silent() intake.Fault     { return intake.Always(intake.Reply{Hang: true}) }
 
 // section is an [OUTPUT] of the plugin, with no address.
 func section(lines ...string) string {

@@ -74,8 +74,6 @@ func (h *host) sendFrom(namespace string, count int, text func() string) {
 	h.send("kube.var.log.containers.shop_"+namespace+"_pay-"+containerID(1)+".log", chunk)
 }
 
-func refusedKey() intake.Fault { return intake.Always(intake.Reply{Status: 403}) }
-
 func TestRecipeOfTeams(t *testing.T) {
 	h, servers := startRecipe(t, recipe(t, "One account for each"), "SHOP", "PAY", "DD")
 	servers[0].SetFault(refusedKey())

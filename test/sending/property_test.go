@@ -26,7 +26,7 @@ func TestAnyWeather(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			inFlight := rapid.SampledFrom([]int{1, 4, 160}).Draw(t, "max_in_flight")
-			s := setup{sender: func(c *sender.Config) { c.MaxInFlight = inFlight }}
+			s := setup{sender: maxInFlight(inFlight)}
 			kind := rapid.IntRange(0, 2).Draw(t, "spool")
 			s.spool = []func(*batcher.Budget) *spool.Spool{limitedMemory, nil, noSpool}[kind]
 			r := newRig(t, s)

@@ -14,10 +14,10 @@ import (
 
 // A cost is what an output takes for each record.
 type cost struct {
-	whole      series // µs of the process's CPU
-	micros     series // the same, less that of the null output
-	compressor series // µs to compress the same requests again, with nothing else
-	json, body float64
+	whole      series  // µs of the process's CPU
+	micros     series  // the same, less that of the null output
+	compressor series  // µs to compress the same requests again, with nothing else
+	body       float64 // bytes
 }
 
 // costs gives the outputs and the null one a load in turn, round after round. Cores
@@ -69,20 +69,20 @@ func (b *bench) costs(l load, outputs ...output) (costs []cost, err error) {
 
 // weigh looks at about twenty requests, from all over the load.
 func (c *cost) weigh(requests []*intake.Request, compress bool) error {
-	var records, jsonBytes, bodyBytes float64
+	var records, bodyBytes float64
 	var packing time.Duration
 	for i := 0; i < len(requests); i += 1 + len(requests)/40*2 {
 		json, err := requests[i].JSON()
 		if err != nil {
 			return err
 		}
-		records, jsonBytes, bodyBytes = records+float64(len(requests[i].Numbers)), jsonBytes+float64(len(json)), bodyBytes+float64(len(requests[i].Body))
+		records, bodyBytes = records+float64(len(requests[i].Numbers)), bodyBytes+float64(len(requests[i].Body))
 		if began := time.Now(); compress {
 			sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}.Pack(json, 0)
 			packing += time.Since(began)
 		}
 	}
-	c.json, c.body, c.compressor = jsonBytes/records, bodyBytes/records, append(c.compressor, packing.Seconds()*1e6/records)
+	c.body, c.compressor = bodyBytes/records, append(c.compressor, packing.Seconds()*1e6/records)
 	return nil
 }
 
