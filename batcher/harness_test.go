@@ -87,7 +87,7 @@ func newRig(changes ...func(*Config)) *rig {
 	for _, change := range changes {
 		change(&config)
 	}
-	r := &rig{Compression: sender.Compression{Codec: sender.None}, settled: map[int]sender.Outcome{}}
+	r := &rig{Codec: sender.None, settled: map[int]sender.Outcome{}}
 	r.judge = func(request, int) sender.Outcome { return sender.Accepted }
 	r.Batcher = New(config, r, r)
 	return r

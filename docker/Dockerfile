@@ -1,6 +1,6 @@
 # Build from the repository's root: `make image`.
 
-ARG GO_IMAGE=docker.io/library/golang:1.26-bookworm
+ARG GO_IMAGE=docker.io/library/golang:1.27-bookworm
 ARG SHELL_IMAGE=docker.io/library/busybox:1.37
 ARG BASE_IMAGE=docker.io/fluent/fluent-bit:5.1.1
 

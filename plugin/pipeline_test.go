@@ -33,7 +33,7 @@ var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": re
 func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
 	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"}, &observer{})}
-	p.batcher = batcher.New(batcher.Config{Budget: budget}, &acceptAll{Compression: sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}, &observer{})
+	p.batcher = batcher.New(batcher.Config{Budget: budget}, &acceptAll{Codec: sender.Gzip, Level: sender.DefaultLevel}, &observer{})
 	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
 	return func() {
@@ -75,7 +75,7 @@ func BenchmarkProviders(b *testing.B) {
 	for name, provider := range map[string]entry.Provider{"kubernetes": entry.ProviderKubernetes, "agent": entry.ProviderAgent} {
 		b.Run(name, func(b *testing.B) {
 			options := entry.Options{MessageKey: "log", DateKey: "timestamp", Provider: provider, DeleteExtracted: provider == entry.ProviderAgent}
-			network := &acceptAll{Compression: sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}}
+			network := &acceptAll{Codec: sender.Gzip, Level: sender.DefaultLevel}
 			p := pipeline{encoder: entry.NewEncoder(options, &observer{}), batcher: batcher.New(batcher.Config{Wait: time.Hour, Budget: budget}, network, &observer{})}
 			defer p.batcher.Close()
 			for b.Loop() {

@@ -77,7 +77,7 @@ func (d *delivery) split(p *part, count int) []*part {
 	pieces := make([]*part, count)
 	for i := range pieces {
 		entries := p.entries[i*len(p.entries)/count : (i+1)*len(p.entries)/count]
-		pieces[i] = &part{entries: entries, suspect: suspect{depth: p.depth + 1}}
+		pieces[i] = &part{entries: entries, depth: p.depth + 1}
 	}
 	at := slices.Index(d.parts, p)
 	d.parts = slices.Replace(d.parts, at, at+1, pieces...)

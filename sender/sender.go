@@ -112,7 +112,7 @@ func New(config Config, observer Observer) *Sender {
 		window:    newWindow(config.MaxInFlight, config.RequestTimeout),
 		search:    search{credit: initialCredit},
 		sizeLimit: sizeLimit{bytes: MaxBatchBytes},
-		stopping:  stopping{changed: make(chan struct{}, 1), done: make(chan struct{})},
+		changed:   make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	s.client = newClient(&s.config)
 	s.timer = time.AfterFunc(time.Hour, func() { s.update(func() {}) })

@@ -158,10 +158,10 @@ func TestProcessThatWaitedForTheRootTakesOnlyItsOwnDestination(t *testing.T) {
 	path := t.TempDir()
 	first, second := NewRoot(path), NewRoot(path)
 	defer second.Close()
-	spools, _, err := first.Assign([]Claim{{Identity: Identity{Match: "*", Destination: "1"}}})
+	spools, _, err := first.Assign([]Claim{{Match: "*", Destination: "1"}})
 	check(t, err)
 	plant(t, spools[0], 1)
-	other := []Claim{{Identity: Identity{Match: "*", Destination: "2"}}}
+	other := []Claim{{Match: "*", Destination: "2"}}
 	_, _, _ = second.Assign(other)
 	first.Close()
 	if _, orphans, err := second.Assign(other); err != nil || len(orphans) != 1 {
@@ -233,13 +233,13 @@ func TestSuccessors(t *testing.T) {
 func TestBatchInFlightFollowsItsMergedSectionLater(t *testing.T) {
 	root := NewRoot(t.TempDir())
 	defer root.Close()
-	old, _, err := root.Assign([]Claim{{Identity: Identity{Match: "a"}}, {Identity: Identity{Match: "b"}}})
+	old, _, err := root.Assign([]Claim{{Match: "a"}, {Match: "b"}})
 	check(t, err)
 	old[1].SetLimits(Limits{Bytes: 1e6})
 	inFlight, _, err := old[1].Put(batchOf(1), false)
 	check(t, err)
 
-	merged := []Claim{{Identity: Identity{Match: "a"}}}
+	merged := []Claim{{Match: "a"}}
 	if _, orphans, err := root.Assign(merged); err != nil || len(orphans) != 1 || !orphans[0].Moving {
 		t.Fatalf("orphans %+v, %v", orphans, err)
 	}

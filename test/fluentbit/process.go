@@ -104,18 +104,19 @@ func Start(setup Setup) (*Process, error) {
 
 // Write writes the configuration, for a start or a reload, and returns the arguments that name it.
 func (s Setup) Write() (args []string, err error) {
-	service := s.Service + "\n"
+	var service strings.Builder
+	service.WriteString(s.Service + "\n")
 	for _, line := range []string{
 		"Flush 0.2", "Plugins_File ${DIR}/plugins.conf", "HTTP_Server On", "HTTP_Listen ${IP}", "HTTP_Port " + MetricsPort,
 	} {
 		if key, _, _ := strings.Cut(line, " "); !strings.Contains(s.Service, key+" ") {
-			service += line + "\n"
+			service.WriteString(line + "\n")
 		}
 	}
 	path := filepath.Join(s.Dir, "fluent-bit.conf")
 	return []string{"-c", path}, errors.Join(
 		os.WriteFile(filepath.Join(s.Dir, "plugins.conf"), []byte("[PLUGINS]\n    Path "+s.Plugin+"\n"), 0o600),
-		os.WriteFile(path, []byte(Indent("[SERVICE]\n"+service+cmp.Or(s.Inputs, ForwardInput)+"\n"+s.Outputs)), 0o600))
+		os.WriteFile(path, []byte(Indent("[SERVICE]\n"+service.String()+cmp.Or(s.Inputs, ForwardInput)+"\n"+s.Outputs)), 0o600))
 }
 
 // Indent lays a classic configuration out evenly, as its parser demands.

@@ -201,9 +201,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.Reset || reply.Lost {
 		panic(http.ErrAbortHandler)
 	}
-	for name, values := range reply.Header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), reply.Header)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(cmp.Or(reply.Status, http.StatusAccepted))
 	_, _ = io.WriteString(w, cmp.Or(reply.Body, "{}"))

@@ -316,7 +316,7 @@ func ownKeys() []string {
 }
 
 func TestEmptyValueOfADecisiveKeyIsRefused(t *testing.T) {
-	for _, key := range strings.Fields(`Host Port TLS url site proxy apikey apikey_file tls.verify tls.verify_hostname tls.vhost tls.ca_file tls.ca_path
+	for key := range strings.FieldsSeq(`Host Port TLS url site proxy apikey apikey_file tls.verify tls.verify_hostname tls.vhost tls.ca_file tls.ca_path
 		tls.crt_file tls.key_file tls.min_version tls.max_version tls.proxy.verify tls.proxy.ca_file tls.proxy.ca_path net.proxy_env_ignore net.source_address spool_path`) {
 		for _, value := range []string{"", `""`} {
 			if _, err := parse(key + " " + value); err == nil || err.Error() != strings.ToLower(key)+": the value is empty; is its environment variable set?" {

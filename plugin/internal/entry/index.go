@@ -1,5 +1,7 @@
 package entry
 
+import "slices"
+
 import "unsafe"
 
 // fewNames is as many as a search finds faster than a map does.
@@ -44,9 +46,9 @@ func (x *index) get(name []byte) (position int, found bool) {
 	if position, found = x.rest[string(name)]; found {
 		return position, true
 	}
-	for i := len(x.few) - 1; i >= 0; i-- {
-		if x.few[i].name == string(name) {
-			return x.few[i].position, true
+	for _, v := range slices.Backward(x.few) {
+		if v.name == string(name) {
+			return v.position, true
 		}
 	}
 	return 0, false

@@ -108,8 +108,13 @@ func Register(definition unsafe.Pointer, p Plugin) int {
 		// At a reload, the running instances are reading it.
 		plugin = p
 	}
-	code := output.FLBPluginRegister(definition, p.Name, p.Description)
-	(*C.struct_proxy_definition)(definition).flags = optionalTLS | outputNet
+	// fluent-bit-go writes past the definition of hosts up to 4.2.2, so it fills one of
+	// ours. Only the five fields that every host has are copied.
+	var filled output.FLBPluginProxyDef
+	code := output.FLBPluginRegisterWithOptions(unsafe.Pointer(&filled), output.WithName(p.Name), output.WithDescription(p.Description))
+	common := *(*C.struct_proxy_definition)(unsafe.Pointer(&filled))
+	common.flags = optionalTLS | outputNet
+	*(*C.struct_proxy_definition)(definition) = common
 	noteRegistered(definition)
 	registerKeys(definition)
 	return code

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,10 +122,8 @@ func TestCardsAreFoundInAnyPlace(t *testing.T) {
 		edge := rapid.SampledFrom([]string{" ", "-", "x", "\""})
 		before := around.Draw(t, "before") + edge.Draw(t, "edge")
 		text := before + card + edge.Draw(t, "edge") + around.Draw(t, "after")
-		for _, s := range appendCards(nil, []byte(text)) {
-			if s == (span{len(before), len(before) + len(card)}) {
-				return
-			}
+		if slices.Contains(appendCards(nil, []byte(text)), (span{len(before), len(before) + len(card)})) {
+			return
 		}
 		t.Fatalf("%q is not found in %q", card, text)
 	})
