@@ -2,7 +2,6 @@ package batcher
 
 import (
 	"context"
-	"iter"
 	"sync"
 	"time"
 
@@ -52,20 +51,6 @@ func (b *batch) add(entry []byte) {
 	b.entries++
 }
 
-// owners yields the chunks of the entries in [from, to), each with its number of them.
-func (b *batch) owners(from, to int) iter.Seq2[*chunk, int] {
-	return func(yield func(*chunk, int) bool) {
-		start := 0
-		for _, s := range b.spans {
-			count := min(to, start+s.entries) - max(from, start)
-			if count > 0 && !yield(s.chunk, count) {
-				return
-			}
-			start += s.entries
-		}
-	}
-}
-
 // deliver packs a sealed batch, and hands it to the sender. It runs in the filler,
 // whose core has the JSON in its cache, and so wakes no other thread.
 func (b *Batcher) deliver(sealed *batch) {
@@ -89,22 +74,19 @@ func (b *Batcher) deliver(sealed *batch) {
 	if expires := sealed.spans[len(sealed.spans)-1].chunk.expires; !expires.IsZero() {
 		ctx, cancel = context.WithDeadline(b.ctx, expires)
 	}
-	unsettled := sealed.entries
-	settle := func(from, to int, outcome sender.Outcome) {
+	settle := func(outcome sender.Outcome) {
 		if outcome == sender.HandedBack && b.ctx.Err() != nil {
-			b.countUndelivered(to - from)
+			b.countUndelivered(sealed.entries)
 		}
-		for c, count := range sealed.owners(from, to) {
-			b.settle(c, count, results[outcome])
+		for _, s := range sealed.spans {
+			b.settle(s.chunk, s.entries, results[outcome])
 		}
-		if unsettled -= to - from; unsettled == 0 {
-			cancel()
-			b.resize(sealed, 0)
-			b.running.Done()
-		}
+		cancel()
+		b.resize(sealed, 0)
+		b.running.Done()
 	}
 	if packed.Entries == 0 {
-		settle(0, sealed.entries, sender.HandedBack)
+		settle(sender.HandedBack)
 		return
 	}
 	b.sender.Deliver(ctx, packed, settle)

@@ -13,10 +13,9 @@ import (
 
 // Config sets how long a Batcher waits, and for how much.
 type Config struct {
-	Wait      time.Duration // for more entries, from a batch's first
-	Lull      time.Duration // without a new chunk, that ends the wait early; 0 for none
-	MaxChunks int           // with so many unsettled, no other can arrive; 0 for no such number
-	Budget    *Budget
+	Wait   time.Duration // for more entries, from a batch's first
+	Lull   time.Duration // without a new chunk, that ends the wait early; 0 for none
+	Budget *Budget
 
 	// Shorten returns a valid entry of at most limit bytes.
 	Shorten func(entry []byte, limit int) []byte
@@ -26,7 +25,7 @@ type Config struct {
 type Sender interface {
 	BatchLimit() int
 	Pack(json []byte, entries int) sender.Payload
-	Deliver(ctx context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome))
+	Deliver(ctx context.Context, b sender.Batch, settle func(sender.Outcome))
 }
 
 // An Observer is told, from many goroutines, of what did not go out as it came in.
@@ -90,6 +89,20 @@ func (b *Batcher) SetHurried(hurried bool) {
 	b.hurried = hurried
 	b.mu.Unlock()
 	signal(b.arrived)
+}
+
+// Drain waits until no chunk is unsettled, or until the deadline if that is not zero.
+func (b *Batcher) Drain(deadline time.Time) {
+	const interval = 10 * time.Millisecond
+	for b.unsettledChunks() > 0 && (deadline.IsZero() || time.Now().Before(deadline)) {
+		time.Sleep(interval)
+	}
+}
+
+func (b *Batcher) unsettledChunks() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.chunks
 }
 
 // Close hands back every unsettled chunk, and any that is submitted later. It

@@ -151,7 +151,14 @@ func TestLimitsOrderAndSettlement(t *testing.T) {
 			r := newRig(func(c *Config) { c.Budget = NewBudget(rapid.SampledFrom([]int{1 << 20, 32 << 20}).Draw(t, "budget")) })
 			defer r.Close()
 			outcomes := rapid.MapOfN(rapid.IntRange(0, 2000), rapid.SampledFrom([]sender.Outcome{sender.Spooled, sender.Dropped, sender.HandedBack}), 0, 4).Draw(t, "outcomes")
-			r.judge = func(sent request, at int) sender.Outcome { return outcomes[sent.numbers[at]] }
+			r.judge = func(sent request) sender.Outcome {
+				for _, n := range sent.numbers {
+					if outcome, found := outcomes[n]; found {
+						return outcome
+					}
+				}
+				return sender.Accepted
+			}
 
 			sent, chunks := 0, rapid.IntRange(1, 5).Draw(t, "chunks")
 			faults := make(chan bool, 2*chunks)

@@ -45,6 +45,9 @@ func (b *Budget) Join() *Share {
 // Leave gives the share to the others.
 func (s *Share) Leave() { s.change(func() { delete(s.budget.shares, s) }) }
 
+// Size is that of the whole budget.
+func (s *Share) Size() int { return s.budget.bytes }
+
 // Limit is the most that the share may hold now.
 func (s *Share) Limit() int {
 	s.budget.mu.Lock()

@@ -30,7 +30,7 @@ func (f *filler) run() {
 			}
 			continue
 		}
-		if f.open != nil && (closing || f.mustGo() || f.open.waitLeft() <= 0) {
+		if f.open != nil && (closing || f.isHurried() || f.open.waitLeft() <= 0) {
 			f.seal()
 		}
 		if closing {
@@ -133,9 +133,9 @@ func (f *filler) seal() {
 	f.deliver(sealed)
 }
 
-// mustGo reports whether the open batch should go without waiting for more chunks.
-func (f *filler) mustGo() bool {
+// isHurried reports whether the open batch should go without waiting for more chunks.
+func (f *filler) isHurried() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.hurried || f.config.MaxChunks > 0 && f.chunks >= f.config.MaxChunks
+	return f.hurried
 }

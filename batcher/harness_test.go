@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -69,8 +68,8 @@ type rig struct {
 	sender.Compression
 
 	mu sync.Mutex
-	// judge says how the entry at a position in a request ends, after a round trip.
-	judge     func(sent request, at int) sender.Outcome
+	// judge says how a request ends, after a round trip.
+	judge     func(sent request) sender.Outcome
 	stuck     bool // batches end only with their context
 	requests  []request
 	settled   map[int]sender.Outcome // by number
@@ -88,7 +87,7 @@ func newRig(changes ...func(*Config)) *rig {
 		change(&config)
 	}
 	r := &rig{Codec: sender.None, settled: map[int]sender.Outcome{}}
-	r.judge = func(request, int) sender.Outcome { return sender.Accepted }
+	r.judge = func(request) sender.Outcome { return sender.Accepted }
 	r.Batcher = New(config, r, r)
 	return r
 }
@@ -103,7 +102,7 @@ func (r *rig) stick() { r.locked(func() { r.stuck = true }) }
 
 func (r *rig) BatchLimit() int { return sender.MaxBatchBytes }
 
-func (r *rig) Deliver(ctx context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
+func (r *rig) Deliver(ctx context.Context, b sender.Batch, settle func(sender.Outcome)) {
 	var entries []struct{ N int }
 	if err := json.Unmarshal(b.Body, &entries); err != nil || len(entries) != b.Entries {
 		panic(fmt.Sprintf("a bad batch of %d entries: %v", b.Entries, err))
@@ -120,16 +119,17 @@ func (r *rig) Deliver(ctx context.Context, b sender.Batch, settle func(from, to 
 	go func() {
 		select {
 		case <-ctx.Done():
-			settle(0, b.Entries, sender.HandedBack)
+			settle(sender.HandedBack)
 			return
 		case <-answered:
 		}
-		// The real sender settles a batch's entries in any order.
-		for at, n := range slices.Backward(sent.numbers) {
-			outcome := r.judge(sent, at)
-			r.locked(func() { r.settled[n] = outcome })
-			settle(at, at+1, outcome)
-		}
+		outcome := r.judge(sent)
+		r.locked(func() {
+			for _, n := range sent.numbers {
+				r.settled[n] = outcome
+			}
+		})
+		settle(outcome)
 	}()
 }
 

@@ -25,10 +25,10 @@ func init() { runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4)) }
 //
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) C.int {
-	spools.register()
+	process.register()
 	return C.int(host.Register(definition, host.Plugin{
 		Name: "datadog_logs", Description: "Send logs to Datadog", Keys: config.Keys(),
-		Check: check, Start: start, Run: spools.assign, Exit: spools.exit,
+		Check: check, Start: start, Run: process.run, Exit: process.exit,
 	}))
 }
 

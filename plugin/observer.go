@@ -21,6 +21,8 @@ type observer struct {
 	jsonBytes, bodyBytes         *host.Metric
 	requestTime, batchEntries    *host.Metric
 	gauges                       []gauge
+	orphans                      *host.Metric
+	orphansShown                 int
 }
 
 // A gauge shows one part of the sender's status.
@@ -61,15 +63,16 @@ func newObserver(in *host.Instance, stale bool) *observer {
 		excluded:  in.Counter("entries_excluded_total", "Records that a pod's annotations keep from being sent.", ""),
 		requests:  in.Counter("requests_total", "Finished requests.", "status"),
 		retries:   in.Counter("retries_total", "Requests that repeated a failed one.", ""),
-		inFlight:  in.Gauge("requests_in_flight", "Requests that await an answer."),
+		inFlight:  in.Gauge("requests_in_flight", "Requests that await a response."),
 		jsonBytes: in.Counter("uncompressed_bytes_total", "Bytes of accepted requests, before compression.", ""),
 		bodyBytes: in.Counter("compressed_bytes_total", "Bytes of accepted requests, as sent.", ""),
 		requestTime: in.Histogram("request_duration_seconds", "Time from the start of a request to its end.",
 			0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30),
+		orphans:      in.Gauge("orphaned_entries", "Entries that wait in a spool which no section owns. The first section reports them all."),
 		batchEntries: in.Histogram("batch_entries", "Entries in an accepted request.", 1, 10, 50, 100, 250, 500, 999, 1000),
 	}
 	// A series that starts at zero shows its first increase.
-	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.redated, o.masked, o.excluded, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes} {
+	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.redated, o.masked, o.excluded, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes, o.orphans} {
 		metric.Add(0)
 	}
 	for _, g := range statusGauges {
@@ -150,17 +153,11 @@ func (o *observer) SpoolFailed(err error) { o.reporter.SpoolFailed(err) }
 
 func (o *observer) Panicked(err error) { o.reporter.Panicked(err) }
 
-// An heirObserver is for a second sender of an instance. It adds to what waits,
-// and leaves the other gauges to the first.
-type heirObserver struct {
-	*observer
-	shown sender.Status
-}
-
-func (h *heirObserver) StatusChanged(status sender.Status) {
-	const amounts = 2 // the first of the gauges
-	for i := range amounts {
-		h.gauges[i].metric.Add(h.gauges[i].of(status) - h.gauges[i].of(h.shown))
+// Orphaned is called by one goroutine at a time.
+func (o *observer) Orphaned(entries int) {
+	if entries != o.orphansShown {
+		o.orphans.Add(float64(entries - o.orphansShown))
+		o.orphansShown = entries
+		o.instance.Publish()
 	}
-	h.shown = status
 }

@@ -2,9 +2,7 @@ package main
 
 import (
 	"log/slog"
-	"math"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/fluent/fluent-bit-go/output"
@@ -19,13 +17,6 @@ import (
 
 // budget bounds the batches that all instances hold in memory.
 var budget = batcher.NewBudget(32 << 20)
-
-// spareDescriptors leaves half to Fluent Bit, which drops chunks when it runs out.
-func spareDescriptors() int {
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only on a wrong argument
-	return int(min(limit.Cur/2, math.MaxInt32))
-}
 
 var resultCodes = [...]int{
 	batcher.Delivered:  output.FLB_OK,
@@ -42,10 +33,7 @@ type pipeline struct {
 	encoder  *entry.Encoder
 	batcher  *batcher.Batcher
 	sender   *sender.Sender
-
-	spool *spool.Spool   // nil while it has none; guarded by spools
-	share *batcher.Share // of a spool in memory
-	heirs []*pipeline    // each empties a spool in memory that the section has inherited beside its own
+	spool    *spool.Spool
 }
 
 func start(in *host.Instance) (host.Output, error) {
@@ -54,34 +42,39 @@ func start(in *host.Instance) (host.Output, error) {
 	stale := err != nil
 	if stale {
 		var found bool
-		if settings, found = spools.lastGood(sections, own); !found {
+		settings, found = lastGood(process.lastSettings(), sections, own)
+		if !found {
 			return nil, err
 		}
-	}
-	in.Apply(settings.Host)
-	if stale {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			in.Log.Error(line)
 		}
-		in.Log.Error("the section has faults, so it keeps its last good settings; mend it, as a restart would fail")
+		in.Log.Error("invalid configuration; still using the last good settings; fix it before the next restart")
 	}
 	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in, stale)}
 	p.encoder = entry.NewEncoder(settings.Entry, p.observer)
 	announce(in.Log, &settings, !p.blocks)
+	if warning := hostWarning(sections[own].Partial, p.blocks && !settings.Blocking); warning != "" {
+		in.Log.Warn(warning)
+	}
 
 	in.RetryFor(settings.Sender.RetryTimeout)
 	identify(&settings.Sender)
-	settings.Sender.Shorten, settings.Sender.Redate = p.encoder.Shorten, p.encoder.Redate
-	settings.Sender.MaxInFlight = min(settings.Sender.MaxInFlight, max(spareDescriptors()/len(sections), 2))
+	p.settings = settings
+	sending := settings.Sender
+	sending.Shorten = p.encoder.Shorten
+	sending.Redate = p.encoder.Redate
+	sending.MaxConnections = descriptors.maxConnections
+	sending.SpoolFirst = p.blocks
 	batching := batcher.Config{Wait: settings.BatchWait, Lull: settings.BatchLull, Budget: budget, Shorten: p.encoder.Shorten}
 	if p.blocks {
-		in.StartWorkers(settings.Workers)
-		// Each chunk that waits for others holds a thread.
-		batching.Wait, batching.Lull, batching.MaxChunks = min(batching.Wait, time.Second), 0, max(settings.Workers, 1)
+		// No other chunk can arrive while a flush blocks.
+		batching.Wait = 0
 	}
-	p.settings, p.sender = settings, sender.New(settings.Sender, p.observer)
+	p.spool = spool.NewSpool(settings.Spool.Root, settings.Spool.Limits)
+	p.sender = sender.New(sending, p.spool, p.observer)
 	p.batcher = batcher.New(batching, p.sender, p.observer)
-	spools.join(p)
+	process.join(p)
 	return p, nil
 }
 
@@ -115,12 +108,25 @@ func announce(log *slog.Logger, settings *config.Config, parks bool) {
 	}
 	log.Info(line)
 
-	if !parks && !settings.Blocking {
-		log.Warn("this host does not let flushes park, so each blocks its thread for up to 30s; set workers to keep the engine running")
-	}
 	for _, warning := range settings.Warnings {
 		log.Warn(warning)
 	}
+}
+
+// hostWarning is the one message about a Fluent Bit that is not as the plugin knows it.
+func hostWarning(isPartial, cannotPark bool) string {
+	var limits []string
+	if isPartial {
+		limits = append(limits, "its configuration cannot be read, so Host, Port, TLS, tls.*, net.* and Retry_Limit have no effect, "+
+			"only the first line of a repeated key counts, and without spool_path chunks wait for Datadog")
+	}
+	if cannotPark {
+		limits = append(limits, "flushes cannot park, so each blocks Fluent Bit until its logs are in the spool or accepted")
+	}
+	if len(limits) == 0 {
+		return ""
+	}
+	return "this Fluent Bit is not fully supported: " + strings.Join(limits, "; ") + "; use a version that the README lists"
 }
 
 func (p *pipeline) Flush(data []byte, tag string, expires time.Time, done func(code int)) {

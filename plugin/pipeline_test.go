@@ -20,9 +20,9 @@ type acceptAll struct {
 
 func (*acceptAll) BatchLimit() int { return sender.MaxBatchBytes }
 
-func (a *acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(from, to int, outcome sender.Outcome)) {
+func (a *acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(sender.Outcome)) {
 	a.bodyBytes += len(b.Body)
-	settle(0, b.Entries, sender.Accepted)
+	settle(sender.Accepted)
 }
 
 const chunkRecords = 20_000

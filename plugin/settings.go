@@ -15,17 +15,25 @@ import (
 // testKeysVariable asks a dry run to test each API key with Datadog.
 const testKeysVariable = "DATADOG_LOGS_TEST_KEYS"
 
-func parse(section host.Section) (config.Config, error) {
+func sectionOf(section host.Section) config.Section {
 	convert := func(typed []host.Setting) (settings []config.Setting) {
 		for _, setting := range typed {
 			settings = append(settings, config.Setting(setting))
 		}
 		return settings
 	}
-	return config.Parse(config.Section{
-		Settings: convert(section.Settings), Service: convert(section.Service), Partial: section.Partial,
+	converted := config.Section{
+		Settings: convert(section.Settings), Service: convert(section.Service), MatchesAll: section.MatchesAll, Partial: section.Partial,
 		OpensProxyCA: host.OpensProxyCA(), IsRegex: host.IsRegex,
-	}, os.Getenv)
+	}
+	for _, input := range section.Inputs {
+		converted.Inputs = append(converted.Inputs, convert(input))
+	}
+	return converted
+}
+
+func parse(section host.Section) (config.Config, error) {
+	return config.Parse(sectionOf(section), os.Getenv)
 }
 
 // check sends no log, and touches no spool.
@@ -45,43 +53,39 @@ func check(sections []host.Section) (faults []error) {
 	return faults
 }
 
-// lastGood returns the settings that a section with faults had before a reload,
-// if it is the same section by the spool's rule.
-func (r *registry) lastGood(sections []host.Section, own int) (settings config.Config, found bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	earlier := slices.DeleteFunc(slices.Clone(r.earlier), func(p *pipeline) bool { return p.settings.Spool.Identity.Orphaned })
-	var sound, faulty []spool.Identity
-	var typed config.Config
-	position := 0 // of the own section among the faulty
-	for i, section := range sections {
+// lastGood returns the settings that a section with faults had before a reload. Fluent Bit
+// routes by the Match that is typed now, so it must be one whose Match is unchanged.
+func lastGood(previous []config.Config, sections []host.Section, own int) (settings config.Config, found bool) {
+	var typed []config.Config
+	var isSound []bool
+	for _, section := range sections {
 		parsed, err := parse(section)
-		if i == own {
-			typed, position = parsed, len(faulty)
-		}
-		if err == nil {
-			sound = append(sound, parsed.Spool.Identity)
-		} else {
-			faulty = append(faulty, parsed.Spool.Identity)
-		}
+		typed = append(typed, parsed)
+		isSound = append(isSound, err == nil)
 	}
-	// The sound sections choose first, as a fault may have changed a destination by chance.
-	var left []*pipeline
-	for i, successor := range spool.Successors(identities(earlier), sound) {
-		if successor == spool.NoSuccessor {
-			left = append(left, earlier[i])
-		}
-	}
-	at := slices.Index(spool.Successors(identities(left), faulty), position)
-	if at < 0 || sections[own].Partial {
-		return settings, false
-	}
-	return typed.Restore(left[at].settings), true
-}
+	present := identities(typed)
+	free := identities(previous)
+	previous = slices.Clone(previous)
 
-func identities(pipelines []*pipeline) (all []spool.Identity) {
-	for _, p := range pipelines {
-		all = append(all, p.settings.Spool.Identity)
+	// Each of the previous settings serves one section. Those that are surest of theirs choose first.
+	served := make([]bool, len(sections))
+	for _, mayChoose := range []func(section, choice int) bool{
+		func(section, choice int) bool { return present[section].Account == free[choice].Account },
+		func(section, _ int) bool { return isSound[section] },
+		func(int, int) bool { return true },
+	} {
+		for section, identity := range present {
+			choice := owner(identity, free)
+			if served[section] || choice == spool.NoOwner || !sameMatch(identity, free[choice]) || !mayChoose(section, choice) {
+				continue
+			}
+			if section == own {
+				return previous[choice].In(sectionOf(sections[own])), true
+			}
+			served[section] = true
+			free = slices.Delete(free, choice, choice+1)
+			previous = slices.Delete(previous, choice, choice+1)
+		}
 	}
-	return all
+	return settings, false
 }

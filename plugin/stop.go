@@ -1,55 +1,81 @@
 package main
 
 import (
+	"time"
+
 	"datadoglogs/plugin/internal/host"
-	"datadoglogs/sender/spool"
 )
 
 // Enter and Close are the stop sequence, which docs/architecture.md describes.
 
+const (
+	// jobGrace replaces the default Grace where the run ends by itself. Nobody waits for
+	// that exit, and there may be no next start.
+	jobGrace = time.Minute
+
+	// maxDiskWait keeps a disk that hangs from holding the engine's thread.
+	maxDiskWait = 500 * time.Millisecond
+)
+
 // Enter frees the open chunks as fast as it can, since Fluent Bit stops only when none is left.
 func (p *pipeline) Enter(stage host.Stage) {
 	p.batcher.SetHurried(stage != host.Running)
-	p.sender.SetReloading(stage == host.Reloading)
-	if stage >= host.Exiting {
-		spools.hurry(host.ExitDeadline())
+	if stage < host.Exiting {
+		// A reload goes on after SIGTERM, and still needs its chunks freed.
+		p.sender.SetReloading(stage == host.Reloading)
+		return
 	}
+	process.hurry(host.Grace.Begin())
 	if stage == host.Expired && p.blocks {
-		// The engine cannot stop while a flush holds a thread.
+		// The engine cannot stop while a flush holds its thread.
 		p.batcher.Close()
 	}
 }
 
-// Close hands back the chunks that are still open. At an exit it then sends what
-// it can in the rest of the grace period. At a reload it returns at once.
-func (p *pipeline) Close(stage host.Stage) {
+// Close returns at once at a reload. At an exit it sends what it can in the rest of the grace period.
+func (p *pipeline) Close(stop host.Stop) {
+	defer p.observer.reporter.Close()
+	if stop == host.Reload {
+		p.handBack()
+		process.retire(p)
+		process.leave(p)
+		return
+	}
+
+	if stop == host.EndOfInput && p.settings.EndsByItself {
+		host.Grace.ExtendDefault(jobGrace)
+	}
+	deadline := host.Grace.Begin()
+	process.hurry(deadline)
+	if stop == host.EndOfInput {
+		// Fluent Bit has given up on its open chunks, but their memory is still there.
+		p.batcher.Drain(deadline)
+	}
+	p.handBack()
+	p.sender.Drain(deadline)
+	select {
+	case <-p.sender.Abort():
+	case <-time.After(maxDiskWait):
+	}
+	process.leave(p)
+	p.reportLeftovers()
+}
+
+func (p *pipeline) handBack() {
 	p.batcher.Close()
 	if undelivered := p.batcher.Undelivered(); undelivered > 0 {
 		p.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost",
 			"records", undelivered)
 	}
-	if stage == host.Reloading {
-		p.sender.SetReloading(false)
-		spools.bequeath(p)
-	} else {
-		spools.hurry(host.ExitDeadline())
-		p.finish(spools.leave(p))
-	}
-	p.observer.reporter.Close()
 }
 
-// finish drains the sender, and says what is left in its spool, if it has one.
-func (p *pipeline) finish(store *spool.Spool) {
-	p.sender.Drain()
-	p.sender.Close()
-	if store == nil {
-		return
+func (p *pipeline) reportLeftovers() {
+	lost := p.spool.InMemory()
+	if lost > 0 {
+		process.noteLost(lost)
+		p.log.Error("stopped with entries in memory, which are lost; raise Grace, or set spool_path to keep them on disk", "entries", lost)
 	}
-	switch left := store.Stats().Entries; {
-	case left == 0:
-	case store.Path() != "":
-		p.log.Warn("stopped with entries in the spool, which are sent at the next start on this disk", "entries", left, "spool", store.Path())
-	default:
-		p.log.Error("stopped with entries in memory, which are lost; raise Grace, or start with storage.path to keep them on disk", "entries", left)
+	if kept := p.spool.Stats().Entries - lost; kept > 0 {
+		p.log.Warn("stopped with entries in the spool, which are sent at the next start on this disk", "entries", kept, "spool", p.spool.Path())
 	}
 }

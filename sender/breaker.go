@@ -3,104 +3,111 @@ package sender
 import "time"
 
 const (
-	// failuresToOpen in a row are an outage, unless the intake has just answered.
+	// failuresToOpen in a row are an outage, unless the intake has responded within responseLasts.
 	// With three requests in ten failing, such a run is rare.
 	failuresToOpen = 5
-	answerLasts    = time.Second
+	responseLasts  = time.Second
 
-	// longestProbeGap keeps a probe that hangs from hiding a recovery.
-	longestProbeGap = 10 * time.Second
+	// So many requests may fail between two acceptances. That is enough to bisect a
+	// batch in which one entry in twenty is refused. An intake that has never accepted anything gets fewer.
+	refusalBudget        = 64
+	initialRefusalBudget = 16
+	// A bisection that finds good entries may save its budget up.
+	maxRefusalBudget = 8 * refusalBudget
+	// throttleCost makes two 429s use the budget up, as they ask for fewer requests.
+	throttleCost = refusalBudget / 2
+
+	// maxProbeGap keeps a probe that hangs from hiding a recovery.
+	maxProbeGap = 10 * time.Second
 )
 
-// A breaker is a circuit breaker: the one record of whether the intake is down.
-// While it is open, only single probes are sent. A refusal closes it just as an
+// A breaker is a circuit breaker with a budget for refusals. While it is open, or the
+// budget is used up, only single probes are sent. A 400 or a 413 closes it just as an
 // acceptance does, since an intake that refuses a batch is up.
 type breaker struct {
-	open         bool
-	failures     int // in a row
-	firstTries   int // among those failures
-	failingSince time.Time
-	answeredAt   time.Time
+	open          bool
+	failures      int // in a row, not counting those of suspected requests
+	freshFailures int // among those
+	failingSince  time.Time
+	respondedAt   time.Time
+	budget        int
 
-	probes    int // in this outage
+	// mayBePayloads is set if the latest failure could have been its payload's fault.
+	mayBePayloads bool
+
+	probes    int // since the last acceptance
 	probeAt   time.Time
-	heldUntil time.Time // by Retry-After
+	heldUntil time.Time // by a 429 with Retry-After
 }
 
 // down reports whether the intake takes nothing now.
 func (b *breaker) down(now time.Time) bool { return b.open || now.Before(b.heldUntil) }
 
-// hold follows a Retry-After.
-func (b *breaker) hold(now, until time.Time) {
-	if !b.down(now) && b.failures == 0 {
-		b.failingSince = now
+func (b *breaker) probing() bool { return b.open || b.budget == 0 }
+
+// admitsFresh lets fresh logs pass an open breaker while the failures come from
+// only a few of them, as other batches may be the cause.
+func (b *breaker) admitsFresh(freshInFlight int) bool {
+	return !b.open || b.freshFailures+freshInFlight < failuresToOpen
+}
+
+// startProbe asks every other probe for a single entry, as what looks like an outage may be a refused entry in each batch.
+func (b *breaker) startProbe(r *request, now time.Time) {
+	b.probes++
+	b.probeAt = now.Add(maxProbeGap)
+	r.isProbe = true
+	r.wantsSample = b.probes%2 == 0 && b.mayBePayloads && r.queue != freshQueue
+}
+
+// record takes in how a request ended.
+func (b *breaker) record(r *request, result response, now time.Time) {
+	wasProbing := b.probing()
+	switch {
+	case result.accepted():
+		b.close(now)
+		if r.suspected {
+			b.budget += refusalBudget
+		}
+		b.budget = min(max(b.budget, refusalBudget), maxRefusalBudget)
+		b.probes = 0
+		return
+	case result.refused():
+		b.close(now)
+	case !r.suspected || !result.mayBlamePayload():
+		b.countFailure(r, now)
 	}
-	b.heldUntil = later(b.heldUntil, until)
+
+	b.mayBePayloads = result.mayBlamePayload()
+	b.budget--
+	if result.throttled() {
+		b.budget = min(b.budget, refusalBudget) - throttleCost
+		b.heldUntil = later(b.heldUntil, now.Add(result.retryAfter))
+	}
+	b.budget = max(b.budget, 0)
+
+	// Requests that were already in flight say nothing new, and lengthen no pause.
+	if r.isProbe || !wasProbing {
+		b.probeAt = now.Add(max(exponential(b.probes+1, maxBackoff), result.retryAfter))
+	}
 }
 
-// answered reports whether this ends an outage.
-func (b *breaker) answered(now time.Time) (recovered bool) {
-	recovered = b.open
-	b.open, b.failures, b.firstTries, b.answeredAt = false, 0, 0, now
-	return recovered
+func (b *breaker) close(now time.Time) {
+	b.open = false
+	b.failures = 0
+	b.freshFailures = 0
+	b.respondedAt = now
 }
 
-// failed counts a failure. A whole request timeout with no answer to any request
-// is an outage by itself.
-func (b *breaker) failed(r *request, now time.Time, after func(time.Duration) time.Time) {
-	if b.failures++; b.failures == 1 && !b.down(now) {
+func (b *breaker) countFailure(r *request, now time.Time) {
+	if b.failures == 0 && !b.down(now) {
 		b.failingSince = r.began
 	}
-	if !r.isRetry {
-		b.firstTries++
+	b.failures++
+	if r.queue == freshQueue {
+		b.freshFailures++
 	}
-	switch {
-	case !b.open && (r.metSilence || b.failures >= failuresToOpen && now.Sub(b.answeredAt) >= answerLasts):
-		b.open, b.probes, b.probeAt = true, 0, after(backoff(1, longestPause))
-	case r.isProbe:
-		// Requests that were already in flight say nothing new, and lengthen no pause.
-		b.probeAt = earlier(b.probeAt, after(backoff(b.probes+1, longestPause)))
+	// A whole request timeout with no response to any request is an outage by itself.
+	if r.metSilence || b.failures >= failuresToOpen && now.Sub(b.respondedAt) >= responseLasts {
+		b.open = true
 	}
-}
-
-// admitsNew lets a new batch pass an open breaker while the failures come from
-// only a few batches, as those may be the cause.
-func (b *breaker) admitsNew(inFlight int) bool { return b.firstTries+inFlight < failuresToOpen }
-
-func (b *breaker) cutPauses() { b.probeAt, b.heldUntil = time.Time{}, time.Time{} }
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-// probe returns the next request of an outage. The cause may lie in the batches,
-// so probes take turns: the newest batch, the oldest, and one entry alone.
-func (s *Sender) probe(c *clock) *request {
-	idle := s.idleDeliveries()
-	if len(idle) == 0 || !c.reached(s.breaker.probeAt) {
-		return nil
-	}
-	s.breaker.probes++
-	s.breaker.probeAt = s.after(longestProbeGap)
-	var r *request
-	switch newest := idle[len(idle)-1]; s.breaker.probes % 3 {
-	case 1:
-		r = newest.whole()
-	case 2:
-		r = idle[0].whole()
-	default:
-		r = newest.sample()
-	}
-	r.isProbe, r.isRetry = true, true
-	return r
 }

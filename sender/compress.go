@@ -22,8 +22,8 @@ const (
 // DefaultLevel is the fastest of either codec. Gzip's next saves 4% of the bytes, for a quarter more CPU.
 const DefaultLevel = 1
 
-// HighestLevel is the codec's slowest level.
-func (c Codec) HighestLevel() int {
+// MaxLevel is the codec's slowest level.
+func (c Codec) MaxLevel() int {
 	if c == Zstd {
 		return 22
 	}
@@ -95,27 +95,26 @@ func (c Compression) newCompressor() *compressor {
 	}}
 }
 
-// unpack returns a copy of a payload's JSON. A batch is held only in its packed
+// unpackInto fills json, which has the payload's JSONSize. A batch is held only in its packed
 // form, which is far smaller, and is rarely needed in the other.
-func (p Payload) unpack() ([]byte, error) {
+func (p Payload) unpackInto(json []byte) error {
 	var reader io.Reader = bytes.NewReader(p.Body)
 	switch p.Codec {
 	case Gzip:
 		unzipped, err := gzip.NewReader(reader)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		reader = unzipped
 	case Zstd:
 		decoder, err := zstd.NewReader(reader, zstd.WithDecoderConcurrency(1))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer decoder.Close()
 		reader = decoder
 	case None:
 	}
-	json := make([]byte, p.JSONSize)
 	_, err := io.ReadFull(reader, json)
-	return json, err
+	return err
 }

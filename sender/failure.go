@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// longestRetryAfter keeps one wrong header from stalling an output for hours.
-const longestRetryAfter = 5 * time.Minute
+// maxRetryAfter keeps one wrong header from stalling an output for hours.
+const maxRetryAfter = 5 * time.Minute
 
 // A Failure says why a request was not accepted. It holds no secret and no
 // part of a record.
@@ -107,5 +107,5 @@ func parseRetryAfter(value string, now time.Time) time.Duration {
 	} else if at, err := http.ParseTime(value); err == nil {
 		wait = at.Sub(now)
 	}
-	return min(max(wait, 0), longestRetryAfter)
+	return min(max(wait, 0), maxRetryAfter)
 }

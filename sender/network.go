@@ -70,6 +70,7 @@ func (n *Network) connect(ctx context.Context, intake *url.URL) (*connection, er
 		return nil, err
 	}
 	_ = c.socket.SetDeadline(time.Time{})
+	openSockets.Add(1)
 	return c, nil
 }
 

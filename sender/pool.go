@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,21 @@ type connection struct {
 	opened    time.Time
 	idleSince time.Time
 	requests  int
+	closed    atomic.Bool
+}
+
+// openSockets counts the connections of all senders.
+var openSockets atomic.Int64
+
+// OpenConnections is the number of descriptors that all senders hold for connections.
+func OpenConnections() int { return int(openSockets.Load()) }
+
+// Close may be called again.
+func (c *connection) Close() error {
+	if !c.closed.Swap(true) {
+		openSockets.Add(-1)
+	}
+	return c.ClientConn.Close()
 }
 
 // reset also discards what the socket has not sent. After a plain close, those
@@ -32,12 +48,13 @@ func (c *connection) reset() {
 // anew for one request, nor to retire a connection by its age.
 type pool struct {
 	network *Network
-	limit   int // of connections, idle or not
+	limit   func() int // of connections, idle or not
 
 	mu       sync.Mutex
 	idle     []*connection // the most recently used last
 	busy     int
-	failures int         // in a row
+	failures int // in a row
+	closed   bool
 	sweep    *time.Timer // nil unless a sweep is due
 }
 
@@ -60,8 +77,10 @@ func (p *pool) put(c *connection, healthy bool) {
 	}
 	p.update(func() {
 		p.busy--
-		if p.failures++; healthy {
-			p.failures, c.idleSince = 0, time.Now()
+		p.failures++
+		if healthy {
+			p.failures = 0
+			c.idleSince = time.Now()
 			c.requests++
 			p.idle = append(p.idle, c)
 		}
@@ -82,7 +101,7 @@ func (p *pool) update(change func()) {
 	closing = append(closing, p.takeUnusable()...)
 	if idleTimeout := p.network.IdleTimeout; len(p.idle) > 0 && idleTimeout > 0 && p.sweep == nil {
 		p.sweep = time.AfterFunc(time.Until(p.idle[0].idleSince.Add(idleTimeout)), func() { p.update(func() { p.sweep = nil }) })
-	} else if p.limit == 0 && p.sweep != nil {
+	} else if p.closed && p.sweep != nil {
 		p.sweep.Stop()
 	}
 	p.mu.Unlock()
@@ -93,7 +112,10 @@ func (p *pool) update(change func()) {
 
 func (p *pool) takeUnusable() (unusable []*connection) {
 	now, n := time.Now(), p.network
-	surplus := len(p.idle) + p.busy - p.limit
+	surplus := len(p.idle)
+	if !p.closed && surplus > 0 {
+		surplus += p.busy - p.limit()
+	}
 	p.idle = slices.DeleteFunc(p.idle, func(c *connection) bool {
 		if len(unusable) >= surplus && p.failures < failuresToDistrust && now.Sub(c.opened) < maxConnectionAge &&
 			(n.IdleTimeout == 0 || now.Sub(c.idleSince) < n.IdleTimeout) && (n.MaxRequests == 0 || c.requests < n.MaxRequests) {
@@ -106,4 +128,4 @@ func (p *pool) takeUnusable() (unusable []*connection) {
 }
 
 // close ends the idle connections, and each that is put from now on.
-func (p *pool) close() { p.update(func() { p.limit = 0 }) }
+func (p *pool) close() { p.update(func() { p.closed = true }) }

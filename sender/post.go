@@ -10,26 +10,28 @@ import (
 	"time"
 )
 
-// An answer is how one POST ended.
-type answer struct {
+// A response is how one POST ended.
+type response struct {
 	status     int    // 0 if none came
-	broken     bool   // the connection was made, and ended with no answer
+	connected  bool   // with no status: the request was sent, and the connection broke or timed out
 	reason     string // the start of a refusal's body. It may quote a record, so it is never logged.
 	retryAfter time.Duration
 	failure    *Failure // nil if the payload was accepted
 }
 
-func (a answer) accepted() bool { return a.status/100 == 2 }
+func (r response) accepted() bool { return r.status/100 == 2 }
+
+func (r response) throttled() bool { return r.status == http.StatusTooManyRequests }
+
+func (r response) tooLarge() bool { return r.status == http.StatusRequestEntityTooLarge }
 
 // refused reports whether the intake works, and objects to the payload.
-func (a answer) refused() bool {
-	return a.status == http.StatusBadRequest || a.status == http.StatusRequestEntityTooLarge
-}
+func (r response) refused() bool { return r.status == http.StatusBadRequest || r.tooLarge() }
 
-// ambiguous reports whether the cause may lie in the intake or in the payload. A
-// firewall answers 403 to a body that it dislikes, or resets, and a relay may crash on one.
-func (a answer) ambiguous() bool {
-	return a.broken || a.status == http.StatusForbidden || a.status/100 == 5
+// mayBlamePayload holds for nearly any failure. A firewall refuses a body with
+// whatever status it is set to, or resets, or hangs, and a relay may crash on one.
+func (r response) mayBlamePayload() bool {
+	return !r.accepted() && !r.throttled() && r.retryAfter == 0 && (r.status != 0 || r.connected)
 }
 
 // A client makes single requests, from any number of goroutines.
@@ -46,68 +48,70 @@ func newClient(config *Config) *client {
 		header.Set("Content-Encoding", string(config.Compression.Codec))
 	}
 	maps.Copy(header, config.Header)
-	return &client{config: config, method: http.MethodPost, header: header, pool: pool{network: &config.Network, limit: config.MaxInFlight}}
+	return &client{config: config, method: http.MethodPost, header: header, pool: pool{network: &config.Network, limit: config.maxInFlight}}
 }
 
 // post follows no redirect. A retry dials anew, as the name may lead elsewhere by now.
-func (c *client) post(ctx context.Context, body []byte, isRetry bool) (a answer) {
+func (c *client) post(ctx context.Context, body []byte, isRetry bool) (r response) {
 	key := c.config.APIKey()
 	conn := c.pool.take(!isRetry)
-	defer func() { c.pool.put(conn, a.accepted() || a.refused()) }()
+	defer func() { c.pool.put(conn, r.accepted() || r.refused()) }()
 
 	var err error
 	if conn != nil {
-		if a, err = c.exchange(ctx, conn, key, body); err == nil {
-			return a
+		r, err = c.exchange(ctx, conn, key, body)
+		if err == nil {
+			return r
 		}
 		// The intake may have closed an idle connection just now, which is no failure.
 		_ = conn.Close()
 	}
 	if ctx.Err() == nil {
-		if conn, err = c.config.Network.connect(ctx, c.config.URL); err == nil {
-			a, err = c.exchange(ctx, conn, key, body)
+		conn, err = c.config.Network.connect(ctx, c.config.URL)
+		if err == nil {
+			r, err = c.exchange(ctx, conn, key, body)
 		}
 	}
-	if !a.accepted() && ctx.Err() != nil {
+	if !r.accepted() && ctx.Err() != nil {
 		// Whatever silenced this connection may have silenced the idle ones.
 		c.pool.distrust()
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return answer{failure: errorFailure(err, key), broken: conn != nil && ctx.Err() == nil}
+		return response{failure: errorFailure(err, key), connected: conn != nil}
 	}
-	return a
+	return r
 }
 
-func (c *client) exchange(ctx context.Context, conn *connection, key string, body []byte) (answer, error) {
+func (c *client) exchange(ctx context.Context, conn *connection, key string, body []byte) (response, error) {
 	defer context.AfterFunc(ctx, conn.reset)()
 	request, err := http.NewRequestWithContext(context.WithoutCancel(ctx), c.method, c.config.URL.String(), bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	request.Header = c.header.Clone()
 	request.Header["DD-API-KEY"] = []string{key}
 	if host := c.header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	response, err := conn.RoundTrip(request)
+	reply, err := conn.RoundTrip(request)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
-	defer response.Body.Close()
-	// The status is the answer, so a body that stalls is not waited for.
+	defer reply.Body.Close()
+	// The status is all that counts, so a body that stalls is not waited for.
 	defer time.AfterFunc(time.Second, conn.reset).Stop()
 
-	const longestReason, longestBody = 1 << 10, 64 << 10
-	a := answer{status: response.StatusCode}
-	if !a.accepted() {
-		reason, _ := io.ReadAll(io.LimitReader(response.Body, longestBody))
-		a.reason = strings.ReplaceAll(string(reason), key, "[apikey]")
-		a.reason = strings.Clone(a.reason[:min(len(a.reason), longestReason)])
-		a.retryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())
-		a.failure = statusFailure(a.status, c.config.Network.proxyMayAnswer(c.config.URL))
+	const maxReasonBytes, maxBodyBytes = 1 << 10, 64 << 10
+	r := response{status: reply.StatusCode}
+	if !r.accepted() {
+		reason, _ := io.ReadAll(io.LimitReader(reply.Body, maxBodyBytes))
+		r.reason = strings.ReplaceAll(string(reason), key, "[apikey]")
+		r.reason = strings.Clone(r.reason[:min(len(r.reason), maxReasonBytes)])
+		r.retryAfter = parseRetryAfter(reply.Header.Get("Retry-After"), time.Now())
+		r.failure = statusFailure(r.status, c.config.Network.proxyMayAnswer(c.config.URL))
 	}
 	// The rest is read only to keep the connection.
-	_, _ = io.CopyN(io.Discard, response.Body, longestBody)
-	return a, nil
+	_, _ = io.CopyN(io.Discard, reply.Body, maxBodyBytes)
+	return r, nil
 }

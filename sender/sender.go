@@ -2,10 +2,8 @@
 // to Datadog's intake, retries them, bisects those that are refused, and moves
 // those that have to wait through the spool.
 //
-// One lock guards all of a Sender's state. Each event, such as a new batch, an
-// answer or the timer, ends in a pass of the scheduler, which starts whatever
-// is due. A request or a disk access runs in a goroutine of its own, without the
-// lock; a waiting batch is only data.
+// One goroutine owns each batch, and deliver is its whole life. The limiter says
+// when a request may start. One reader turns the spool's files into batches.
 package sender
 
 import (
@@ -14,8 +12,8 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"datadoglogs/sender/spool"
@@ -43,11 +41,26 @@ type Config struct {
 	RequestTimeout time.Duration
 	RetryTimeout   time.Duration // after which a batch is dropped; 0 for never
 
+	// WaitForIntake keeps chunks open until the intake has accepted their entries,
+	// as those are safer at their source than in the spool.
+	WaitForIntake bool
+	// SpoolFirst is for flushes that block. Each batch goes to the spool at once, and is merged with others from there.
+	SpoolFirst bool
+	// MaxConnections is what the process's descriptors allow now. It may be nil.
+	MaxConnections func() int
+
 	// Shorten returns a valid entry of at most limit bytes. Many goroutines call it.
 	Shorten func(entry []byte, limit int) []byte
 	// Redate gives the present time to the entries of an array that have grown too
 	// old, and counts them. Many goroutines call it. It may be nil.
 	Redate func(array []byte) (redated []byte, count int)
+}
+
+func (c *Config) maxInFlight() int {
+	if c.MaxConnections == nil {
+		return c.MaxInFlight
+	}
+	return min(c.MaxInFlight, c.MaxConnections())
 }
 
 // A Batch is a sealed run of entries.
@@ -63,151 +76,120 @@ type TagRun struct {
 	Entries int
 }
 
-// An Outcome is how entries were settled.
+// An Outcome is how a batch was settled with its chunks.
 type Outcome int
 
-// Each but the last frees the entries' chunk.
+// Each but the last frees the chunks. A batch that was split has the greatest outcome of its pieces.
 const (
-	Accepted   Outcome = iota
-	Spooled            // the sender sees to them from here
-	Dropped            // given up, and reported
-	HandedBack         // to be offered again
+	Dropped    Outcome = iota // given up, and reported
+	Accepted                  // by the intake
+	Spooled                   // the sender sees to it from here
+	HandedBack                // to be offered again
 )
 
 // A Sender serves one output, from any number of goroutines.
 type Sender struct {
-	config    Config
-	observer  Observer
-	client    *client
-	unpacking chan struct{} // holds a token for each batch whose JSON is in memory
+	config   Config
+	observer Observer
+	spool    *spool.Spool
+	client   *client
+	limiter  *limiter
 
-	mu         sync.Mutex
-	timer      *time.Timer
-	spool      *spool.Spool // nil until Attach, and constant from then on
-	deliveries []*delivery
-	tasks      int // goroutines
-	lastSealed time.Time
-
-	requests       int // started so far
-	newestAccepted int // the highest number of an accepted request
-
-	window    window
-	breaker   breaker
-	search    search
 	sizeLimit sizeLimit
-	storage
-	backlog
-	stopping
+	gate      spoolGate
+	status    statusReporter
 
-	status   Status
-	statusAt time.Time
+	unpacking chan struct{} // holds a token for each batch whose JSON is in memory
+	writing   chan struct{} // holds a token for each batch that is trying to enter the spool
+
+	// spoolImmediately is set from when a chunk has waited for spoolAfter until the intake is
+	// prompt again, as one second's chunks can be all that Fluent Bit has room for.
+	spoolImmediately atomic.Bool
+	lastSealed       atomic.Int64 // Unix nanoseconds
+	isolated         atomic.Int64 // spooled entries that no exit waits for
+
+	running      context.Context // ends when no more requests may start
+	stopStarting context.CancelFunc
+	sending      context.Context // ends when those in flight are aborted
+	abort        context.CancelFunc
+	goroutines   sync.WaitGroup
+	stopped      func() <-chan struct{}
 }
 
-// New makes a Sender with no spool, whose chunks wait for the intake.
-func New(config Config, observer Observer) *Sender {
+// New makes a Sender, which runs until Retire or Abort.
+func New(config Config, store *spool.Spool, observer Observer) *Sender {
 	s := &Sender{
 		config:    config,
 		observer:  observer,
+		spool:     store,
 		unpacking: make(chan struct{}, 2),
-		window:    newWindow(config.MaxInFlight, config.RequestTimeout),
-		search:    search{credit: initialCredit},
-		sizeLimit: sizeLimit{bytes: MaxBatchBytes},
-		changed:   make(chan struct{}, 1), done: make(chan struct{}),
+		writing:   make(chan struct{}, maxWrites),
 	}
 	s.client = newClient(&s.config)
-	s.timer = time.AfterFunc(time.Hour, func() { s.update(func() {}) })
-	s.update(func() {})
+	s.limiter = newLimiter(s.config.maxInFlight, config.RequestTimeout)
+	s.sizeLimit.bytes = MaxBatchBytes
+	s.gate.init(config.WaitForIntake, store.OnDisk())
+	s.status.overdue = map[*openChunks]overdueBatch{}
+	s.sending, s.abort = context.WithCancel(context.Background())
+	s.running, s.stopStarting = context.WithCancel(s.sending)
+	s.stopped = sync.OnceValue(s.cleanUp)
+
+	s.reportStatus()
+	s.spawn(s.readBacklog)
+	if config.RetryTimeout > 0 {
+		s.spawn(s.expireBacklog)
+	}
 	return s
 }
 
-// Attach gives the sender its spool, and has it send what that holds. Only the first spool counts.
-func (s *Sender) Attach(store *spool.Spool) {
-	s.update(func() {
-		if s.spool == nil {
-			s.spool = store
-		}
-	})
-}
-
 // BatchLimit is the most JSON that the next batch should hold.
-func (s *Sender) BatchLimit() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.sizeLimit.bytes
-}
+func (s *Sender) BatchLimit() int { return s.sizeLimit.get() }
 
-// Pack compresses a JSON array of entries.
+// Pack makes the payload for Deliver from a JSON array of entries.
 func (s *Sender) Pack(json []byte, entries int) Payload {
+	if s.mergesSoon() {
+		return Compression{Codec: None}.Pack(json, entries)
+	}
 	return s.config.Compression.Pack(json, entries)
 }
 
-// Deliver takes a batch and returns at once. It calls settle for each entry
-// exactly once, in runs, from any goroutine; settle must not call the Sender.
-// Entries that are unsettled when the context ends are handed back.
-func (s *Sender) Deliver(ctx context.Context, b Batch, settle func(from, to int, outcome Outcome)) {
-	s.update(func() {
-		sealed := time.Now()
-		if !b.Read.IsZero() && sealed.Sub(b.Read) > redateAfter/10 {
-			// Its chunk has waited for room half-way through.
-			sealed = b.Read
-		}
-		// The time names the batch in the spool, so no two have the same.
-		s.lastSealed = later(sealed, s.lastSealed.Add(1))
-		d := newDelivery(b, s.lastSealed)
-		d.fresh, d.settle = true, settle
-		s.watch(ctx, d)
-		s.deliveries = append(s.deliveries, d)
-		if ctx.Err() != nil {
-			s.withdraw(d)
-		}
-	})
-}
-
-// update makes a change under the lock, and then a pass of the scheduler.
-func (s *Sender) update(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.survive(change)
-	s.survive(s.schedule)
-}
-
-func (s *Sender) schedule() {
-	c := &clock{now: time.Now()}
-	s.window.timeOut(c)
-	s.abortHung(c)
-	s.expire(c)
-	s.startRequests(c)
-	s.store(c)
-	s.trim(c)
-	s.deliveries = slices.DeleteFunc(s.deliveries, func(d *delivery) bool { return len(d.parts) == 0 && len(d.items) == 0 && !d.storing })
-	s.read(c)
-	if !s.retired {
-		s.report(c)
+// Deliver takes a batch and returns at once. It calls settle exactly once, from any
+// goroutine. A batch that is unsettled when the context ends is handed back.
+func (s *Sender) Deliver(ctx context.Context, fresh Batch, settle func(Outcome)) {
+	b := &batch{Payload: fresh.Payload, tags: fresh.Tags, queue: freshQueue, sealed: s.sealTime(fresh.Read), created: time.Now()}
+	wait := spoolAfter
+	if s.config.SpoolFirst || s.spoolImmediately.Load() || s.limiter.Health().down {
+		wait = 0
 	}
-	if c.next.IsZero() {
-		s.timer.Stop()
-	} else {
-		s.timer.Reset(c.next.Sub(c.now))
+	if s.spoolsFirst() {
+		b.backoff = fixedBackoff(spoolHeadStart)
 	}
-	s.noteStop()
+	b.chunks = newOpenChunks(ctx, settle, wait)
+	s.spawn(func() { s.deliver(b) })
 }
 
-// spawn runs work in a goroutine, without the lock, and then done as an update.
-func (s *Sender) spawn(work, done func()) {
-	s.tasks++
-	go func() {
-		s.survive(work)
-		s.update(func() {
-			s.tasks--
-			done()
-		})
-	}()
+// sealTime names a batch in the spool, so no two get the same.
+func (s *Sender) sealTime(read time.Time) time.Time {
+	sealed := time.Now()
+	if !read.IsZero() && sealed.Sub(read) > redateAfter/10 {
+		// Its chunk has waited for room half-way through.
+		sealed = read
+	}
+	for {
+		last := s.lastSealed.Load()
+		next := max(sealed.UnixNano(), last+1)
+		if s.lastSealed.CompareAndSwap(last, next) {
+			return time.Unix(0, next)
+		}
+	}
 }
 
-// survive reports a panic, which would otherwise end the host.
-func (s *Sender) survive(work func()) { Survive(work, s.observer.Panicked) }
+// spawn runs work in a goroutine that a stop waits for.
+func (s *Sender) spawn(work func()) {
+	s.goroutines.Go(func() { Survive(work, s.observer.Panicked) })
+}
 
-// Survive runs work, and gives any panic in it to report.
+// Survive runs work, and gives any panic in it to report. A panic would otherwise end the host.
 func Survive(work func(), report func(error)) {
 	defer func() {
 		if cause := recover(); cause != nil {

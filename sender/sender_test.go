@@ -19,6 +19,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"datadoglogs/sender/spool"
 	"datadoglogs/test/intake"
 )
 
@@ -71,8 +72,9 @@ func senderTo(t *testing.T, address string, changes ...func(*Config)) (*Sender, 
 		change(&config)
 	}
 	observer := &recorder{t: t}
-	s := New(config, observer)
-	t.Cleanup(s.Close)
+	// The spool is never opened, so chunks wait for the intake.
+	s := New(config, spool.NewSpool("", spool.Limits{}), observer)
+	t.Cleanup(func() { <-s.Abort() })
 	return s, observer
 }
 
@@ -80,10 +82,8 @@ var oneEntry = []byte(`[{"n":0}]`)
 
 func send(ctx context.Context, s *Sender, payload Payload) Outcome {
 	settled := make(chan Outcome, 1)
-	s.Deliver(ctx, Batch{Payload: payload}, func(_, _ int, outcome Outcome) { settled <- outcome })
-	outcome := <-settled
-	s.update(func() {}) // the observer has been told by the time that the lock is free
-	return outcome
+	s.Deliver(ctx, Batch{Payload: payload}, func(outcome Outcome) { settled <- outcome })
+	return <-settled
 }
 
 func deliver(t *testing.T, s *Sender) {
@@ -100,7 +100,8 @@ func TestEachCodecArrivesAndUnpacks(t *testing.T) {
 		deliver(t, s)
 		accepted := server.Accepted()
 		encoding := accepted[len(accepted)-1].Header.Get("Content-Encoding")
-		json, err := s.Pack(oneEntry, 1).unpack()
+		json := make([]byte, len(oneEntry))
+		err := s.Pack(oneEntry, 1).unpackInto(json)
 		if encoding != strings.TrimPrefix(string(compression.Codec), "none") || err != nil || !bytes.Equal(json, oneEntry) {
 			t.Errorf("%v: sent as %q, unpacked to %q, error %v", compression, encoding, json, err)
 		}
@@ -153,7 +154,7 @@ func TestAnySuccessIsAnAcceptanceAndKeepsTheConnection(t *testing.T) {
 func TestAcceptanceIsCountedBeforeItsChunksAreSettled(t *testing.T) {
 	s, observer := senderTo(t, startIntake(t, intake.Config{}).URL())
 	counted := make(chan int, 1)
-	s.Deliver(t.Context(), Batch{Payload: s.Pack(oneEntry, 1)}, func(int, int, Outcome) { counted <- len(observer.attempts) })
+	s.Deliver(t.Context(), Batch{Payload: s.Pack(oneEntry, 1)}, func(Outcome) { counted <- len(observer.attempts) })
 	if <-counted != 1 {
 		t.Error("the last request of a quiet stream would be missing from the metrics")
 	}
@@ -184,7 +185,7 @@ func TestResetWhileTheBodyIsSentIsRetried(t *testing.T) {
 	}))
 	defer server.Close()
 	s, _ := senderTo(t, server.URL)
-	if outcome := send(t.Context(), s, Payload{Body: make([]byte, 5_000_000), Entries: 1}); outcome != Accepted || requests.Load() != 2 {
+	if outcome := send(t.Context(), s, Payload{Codec: Gzip, Body: make([]byte, 5_000_000), Entries: 1}); outcome != Accepted || requests.Load() != 2 {
 		t.Errorf("outcome %d, %d requests", outcome, requests.Load())
 	}
 }
@@ -236,7 +237,7 @@ func TestAnEchoedKeyIsNotReported(t *testing.T) {
 func TestRetryAfter(t *testing.T) {
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	for value, want := range map[string]time.Duration{
-		"": 0, "soon": 0, "-5": 0, "7": 7 * time.Second, "86400": longestRetryAfter,
+		"": 0, "soon": 0, "-5": 0, "7": 7 * time.Second, "86400": maxRetryAfter,
 		"Fri, 01 Jan 2027 00:00:09 GMT": 9 * time.Second, "Thu, 31 Dec 2026 00:00:00 GMT": 0,
 	} {
 		if got := parseRetryAfter(value, now); got != want {
@@ -249,7 +250,7 @@ func FuzzRetryAfter(f *testing.F) {
 	f.Add("120")
 	f.Add("Fri, 01 Jan 2027 00:00:09 GMT")
 	f.Fuzz(func(t *testing.T, value string) {
-		if wait := parseRetryAfter(value, time.Unix(1_800_000_000, 0)); wait < 0 || wait > longestRetryAfter {
+		if wait := parseRetryAfter(value, time.Unix(1_800_000_000, 0)); wait < 0 || wait > maxRetryAfter {
 			t.Error(wait)
 		}
 	})

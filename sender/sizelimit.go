@@ -1,50 +1,72 @@
 package sender
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
-	// leastSizeLimit keeps a proxy's answer to one odd batch from leaving batches of one entry behind.
-	leastSizeLimit = 8 << 10
-	longestHold    = time.Minute
+	// minSizeLimit keeps a proxy's response to one odd batch from leaving batches of one entry behind.
+	minSizeLimit = 8 << 10
+	maxHold      = time.Minute
+
+	// smallBody is JSON that no common proxy finds too large.
+	smallBody = 64 << 10
 )
 
 // A sizeLimit is the most JSON that a request may hold, where something on the
-// way answers 413. It doubles again after a hold, which grows while the 413s recur.
+// way responds with 413. It doubles again after a hold, which grows while the 413s recur.
 type sizeLimit struct {
+	mu        sync.Mutex
 	bytes     int
 	hold      time.Duration
 	heldUntil time.Time
+
+	maxAccepted  int
+	smallRefused bool // since the last acceptance
+}
+
+func (l *sizeLimit) get() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.bytes
 }
 
 // shrink is for a request that was too large, and of which a half has been accepted.
-// A 413 alone is not enough, as the intake may be answering that to everything.
-func (l *sizeLimit) shrink(tooLarge int, now time.Time) {
-	limit := max(tooLarge/2, leastSizeLimit)
+// A 413 alone is not enough, as the intake may be giving that to everything.
+func (l *sizeLimit) shrink(tooLarge int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	limit := max(tooLarge/2, minSizeLimit)
 	if limit >= l.bytes {
 		return
 	}
+	now := time.Now()
 	if !now.Before(l.heldUntil) {
-		l.hold = min(max(2*l.hold, time.Second), longestHold)
+		l.hold = min(max(2*l.hold, time.Second), maxHold)
 	}
-	l.bytes, l.heldUntil = limit, now.Add(l.hold)
+	l.bytes = limit
+	l.heldUntil = now.Add(l.hold)
 }
 
-// accepted grows the limit. A small request says nothing of larger ones.
-func (l *sizeLimit) accepted(size int, now time.Time) {
-	if size > l.bytes/2 && !now.Before(l.heldUntil) {
+// record grows the limit after an acceptance. A small request says nothing of larger ones.
+func (l *sizeLimit) record(size int, result response) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !result.accepted() {
+		l.smallRefused = l.smallRefused || result.tooLarge() && size <= smallBody
+		return
+	}
+	l.smallRefused = false
+	l.maxAccepted = max(l.maxAccepted, size)
+	if size > l.bytes/2 && !time.Now().Before(l.heldUntil) {
 		l.bytes = min(max(2*size, l.bytes), MaxBatchBytes)
 	}
 }
 
-// wholeOrSplit returns a request for a delivery, or for its first piece if it is
-// known to be too large.
-func (s *Sender) wholeOrSplit(d *delivery) *request {
-	r := d.whole()
-	jsonSize := d.JSONSize * len(r.entries) / d.Entries
-	if jsonSize <= 2*s.sizeLimit.bytes || len(r.entries) == 1 {
-		return r
-	}
-	d.searching = true
-	d.split(d.parts[0], min((jsonSize-1)/s.sizeLimit.bytes+1, len(r.entries)))
-	return newRequest(d, d.parts[0])
+// explains413 reports whether all that has been seen fits a limit below this size.
+func (l *sizeLimit) explains413(size int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return size > max(smallBody, l.maxAccepted) && !l.smallRefused
 }

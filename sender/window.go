@@ -10,27 +10,29 @@ const (
 	initialRequests = 16
 	initialBytes    = 512 << 10
 
-	// leastRequests keep a link busy while one answer is on its way.
-	leastRequests = 2
-	mostBytes     = 16 << 20
+	// minRequests keep a link busy while one response is on its way.
+	minRequests = 2
+	// maxWindowBytes bounds the memory that requests hold.
+	maxWindowBytes = 16 << 20
 
-	// leastAIMD keeps one request that hangs from stopping all others.
-	leastAIMD = 4
+	// minAIMD keeps one request that hangs from stopping all others.
+	minAIMD = 4
 
 	// requestOverhead stands for a request's headers.
 	requestOverhead = 500
 
-	// A request behind a queue is waited for so many request timeouts, or for as
-	// long as the queue takes at so many bytes a second.
-	longestExtension, slowestFall = 4, 32_000
+	// A request behind a queue is waited for so many request timeouts, as it may still be moving.
+	maxTimeoutFactor = 4
+	// It is waited for longer still if the queue takes that long on a link that has fallen to this rate.
+	minLinkBytesPerSecond = 32_000
 )
 
 // A window decides how many requests may be in flight.
 //
-// Each answer shows how many bytes and requests were answered while its own
+// Each response shows how many bytes and requests got theirs while its own
 // request was out, and so a rate that the link and the intake have proved. The
 // window is what that rate carries in the target latency. A fast link thus opens
-// it in one round trip, and a slow one never holds a long queue. Only answers
+// it in one round trip, and a slow one never holds a long queue. Only responses
 // count, as socket buffers take a write long before its bytes leave.
 //
 // Failures say nothing of a rate, so a second limit follows them by AIMD.
@@ -40,11 +42,13 @@ type window struct {
 
 	inFlight        []*request // oldest first
 	bytes, requests float64
-	answered        totals
-	answeredAt      time.Time     // or when silence was last acted on
-	latency         time.Duration // of the last answer
-	leastLatency    time.Duration
-	unloadedLatency time.Duration // seen at the least window, where the queue cannot be ours
+	backlogBytes    float64 // as bytes, but proved since the last outage
+	responded       totals
+	respondedAt     time.Time     // or when silence was last acted on
+	respondedBegan  time.Time     // the latest start of a request that has had its response
+	latency         time.Duration // of the last response
+	minLatency      time.Duration
+	unloadedLatency time.Duration // seen at the smallest window, where the queue cannot be ours
 
 	aimd      float64
 	round     int
@@ -54,90 +58,127 @@ type window struct {
 type totals struct{ bytes, requests int }
 
 func newWindow(ceiling int, timeout time.Duration) window {
-	return window{ceiling: ceiling, timeout: timeout, bytes: initialBytes, requests: initialRequests, leastLatency: timeout, aimd: float64(ceiling)}
+	return window{ceiling: ceiling, timeout: timeout, bytes: initialBytes, backlogBytes: initialBytes, requests: initialRequests, minLatency: timeout, aimd: float64(ceiling)}
 }
 
 // target is the latency to aim at: a round trip, and a queue that is short beside the timeout.
 func (w *window) target() time.Duration {
 	queue := w.timeout / 15
-	return min(max(queue+min(w.leastLatency, queue), 2*w.unloadedLatency), w.timeout/2)
+	return min(max(queue+min(w.minLatency, queue), 2*w.unloadedLatency), w.timeout/2)
 }
 
 // size is the most requests at once.
-func (w *window) size() int { return min(max(int(w.requests), leastRequests), int(w.aimd), w.ceiling) }
+func (w *window) size() int { return min(max(int(w.requests), minRequests), int(w.aimd), w.ceiling) }
 
 // hasRoom does not count the requests that hang, as they are no load on the link.
-func (w *window) hasRoom(now time.Time) bool {
+// A few fresh requests always find room, so they never wait for the backlog's responses.
+func (w *window) hasRoom(q queue, now time.Time) bool {
 	var load totals
+	fresh := 0
 	for _, r := range w.inFlight {
-		if !r.stalled && !r.overtaken(now) {
-			load.bytes, load.requests = load.bytes+r.size, load.requests+1
+		if r.stalled || r.overtaken(now) {
+			continue
+		}
+		load.bytes += r.size
+		load.requests++
+		if r.queue == freshQueue {
+			fresh++
 		}
 	}
-	return len(w.inFlight) < w.ceiling && load.requests < w.size() && (load.requests < leastRequests || float64(load.bytes) < w.bytes)
+	bytes := w.bytes
+	if q != freshQueue {
+		bytes = min(bytes, w.backlogBytes)
+	}
+	isOpen := load.requests < w.size() && (load.requests < minRequests || float64(load.bytes) < bytes)
+	return isOpen || q == freshQueue && fresh < minRequests
+}
+
+func (w *window) count(wanted func(*request) bool) (requests int) {
+	for _, r := range w.inFlight {
+		if wanted(r) {
+			requests++
+		}
+	}
+	return requests
 }
 
 func (w *window) enter(r *request) {
-	r.answeredBefore, r.round = w.answered, w.round
-	// A body gets the time that it needs at half the proved rate, so that even
-	// the largest can cross a slow link.
+	r.respondedBefore = w.responded
+	if len(w.inFlight) == 0 {
+		w.respondedBegan = r.began
+	}
+	r.sendingFor = r.began.Sub(w.respondedBegan)
+	r.round = w.round
+	w.resize(r, r.size)
+	w.inFlight = append(w.inFlight, r)
+}
+
+// resize gives a body the time that it needs at half the proved rate, so that even
+// the largest can cross a slow link.
+func (w *window) resize(r *request, size int) {
+	r.size = size
 	carriedIn := w.target()
 	if w.latency == 0 {
 		carriedIn = w.timeout / 2
 	}
-	needed := 2 * float64(r.size) / max(w.bytes, initialBytes/8) * float64(carriedIn)
+	needed := 2 * float64(size) / max(w.bytes, initialBytes/8) * float64(carriedIn)
 	r.deadline = r.began.Add(max(w.timeout, time.Duration(needed)))
-	w.inFlight = append(w.inFlight, r)
 }
 
-func (w *window) leave(r *request) {
-	w.inFlight = slices.DeleteFunc(w.inFlight, func(other *request) bool { return other == r })
+// leave reports whether the request was in flight.
+func (w *window) leave(r *request) bool {
+	at := slices.Index(w.inFlight, r)
+	if at >= 0 {
+		w.inFlight = slices.Delete(w.inFlight, at, at+1)
+	}
+	return at >= 0
 }
 
 // measure takes in a request that was accepted or refused.
 func (w *window) measure(r *request, accepted bool, now time.Time) {
 	latency := max(now.Sub(r.began), time.Microsecond)
-	w.answeredAt, w.latency = now, latency
-	w.leastLatency, w.unloadedLatency = min(w.leastLatency, latency), min(w.unloadedLatency, latency)
-	w.answered.requests++
+	w.respondedAt = now
+	w.respondedBegan = later(w.respondedBegan, r.began)
+	w.latency = latency
+	w.minLatency = min(w.minLatency, latency)
+	w.unloadedLatency = min(w.unloadedLatency, latency)
+	w.responded.requests++
 	if accepted {
 		// A refusal may come before the body has been read.
-		w.answered.bytes += r.size
+		w.responded.bytes += r.size
 		w.increase()
 	}
-	requests, bytes := w.answered.requests-r.answeredBefore.requests, w.answered.bytes-r.answeredBefore.bytes
-	if requests+len(w.inFlight) <= 2*leastRequests {
+	requests := w.responded.requests - r.respondedBefore.requests
+	bytes := w.responded.bytes - r.respondedBefore.bytes
+	if requests+len(w.inFlight) <= 2*minRequests {
 		w.unloadedLatency = latency
 	}
 
-	scale := float64(w.target()) / float64(latency)
-	follow := func(size *float64, answered int, most float64) {
-		// A prompt answer may come from a link with room to spare, so it never shrinks the window.
-		if proved := min(float64(answered)*scale, most); scale < 1 || proved > *size {
+	// Responses can come in a bunch, and then prove no more than the rate at which their requests were sent.
+	scale := float64(w.target()) / float64(max(latency, r.sendingFor))
+	follow := func(size *float64, responded int, limit float64) {
+		// A prompt response may come from a link with room to spare, so it never shrinks the window.
+		if proved := min(float64(responded)*scale, limit); latency > w.target() || proved > *size {
 			*size = proved
 		}
 	}
 	follow(&w.requests, requests, float64(w.ceiling))
 	if accepted {
-		follow(&w.bytes, bytes, mostBytes)
+		follow(&w.bytes, bytes, maxWindowBytes)
+		follow(&w.backlogBytes, bytes, maxWindowBytes)
 	}
 
 	for _, other := range w.inFlight {
-		if other.number < r.number {
+		// Requests that begin together arrive in any order.
+		if r.began.Sub(other.began) > w.minLatency/4 {
 			expected := other.began.Add(2 * latency * time.Duration(max(other.size/r.size, 1)))
-			// An intake that has stalled answers all at once, in any order.
+			// An intake that has stalled responds to all at once, in any order.
 			expected = later(expected, now.Add(min(latency, w.timeout/30)))
 			if other.expected.IsZero() || expected.Before(other.expected) {
 				other.expected = expected
 			}
 		}
 	}
-}
-
-// overtaken reports whether a later request has been answered at a speed at
-// which this one would have been answered twice over.
-func (r *request) overtaken(now time.Time) bool {
-	return !r.expected.IsZero() && !now.Before(r.expected)
 }
 
 // increase adds one request for each acceptance, as most failures are not caused
@@ -154,46 +195,73 @@ func (w *window) increase() {
 func (w *window) backOff(r *request, throttled bool) {
 	if r.round == w.round {
 		w.round++
-		w.aimd, w.throttled = max(min(w.aimd, float64(len(w.inFlight)+1))/2, leastAIMD), throttled
+		w.aimd = max(min(w.aimd, float64(len(w.inFlight)+1))/2, minAIMD)
+		w.throttled = throttled
 	}
 }
 
-// restore forgets the failures of an outage that is over.
-func (w *window) restore() {
+// restart forgets the failures of an outage that is over. The backlog has to prove
+// the link's rate anew, or it might queue up ahead of fresh logs.
+func (w *window) restart() {
 	w.round++
 	w.aimd = float64(w.ceiling)
+	w.backlogBytes = 0
 }
 
-// timeOut aborts the requests that hang.
+// abortLate aborts the requests that hang.
 //
 // When a link slows down, all that is in flight passes its deadline together,
 // although it is still moving. To abort it all would waste what the link has
 // carried, and repeat what has arrived. So a late request is aborted once it has
-// been overtaken. Where nothing is answered at all, one is aborted for each
+// been overtaken. Where nothing gets a response at all, one is aborted for each
 // timeout, and its retry shows whether the others hang.
-func (w *window) timeOut(c *clock) {
-	extension := max((longestExtension-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/slowestFall)
+func (w *window) abortLate(now time.Time) {
+	extension := max((maxTimeoutFactor-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/minLinkBytesPerSecond)
 	for _, r := range w.inFlight {
 		switch {
-		case r.aborted || !c.reached(r.deadline):
-		case !r.expected.IsZero() && c.reached(r.expected), c.reached(r.deadline.Add(extension)):
+		case r.aborted || now.Before(r.deadline):
+		case r.overtaken(now), now.Sub(r.deadline) >= extension:
 			r.timeOut()
-		case c.reached(w.answeredAt.Add(w.timeout)) && c.reached(r.began.Add(w.firstSilence())):
+		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
 			r.metSilence = true
 			r.timeOut()
-			w.answeredAt, w.bytes, w.requests = c.now, min(w.bytes, initialBytes), min(w.requests, initialRequests)
-			w.latency = 0
-			for _, other := range w.inFlight {
-				other.stalled = true
-			}
+			w.noteSilence(now)
 		}
 	}
 }
 
-// firstSilence is how long the first window may go unanswered. Nothing is known
+func (w *window) noteSilence(now time.Time) {
+	w.respondedAt = now
+	w.bytes = min(w.bytes, initialBytes)
+	w.requests = min(w.requests, initialRequests)
+	w.latency = 0
+	w.markStalled()
+}
+
+func (w *window) markStalled() {
+	for _, r := range w.inFlight {
+		r.stalled = true
+	}
+}
+
+// abortHung does not wait for deadlines. It aborts what has been overtaken, and what
+// began before a given time and has had twice the target latency.
+func (w *window) abortHung(before, now time.Time) {
+	for _, r := range w.inFlight {
+		isSlow := r.began.Before(before) && now.Sub(later(r.began, w.respondedAt)) >= 2*w.target()
+		if r.aborted || !r.overtaken(now) && !isSlow {
+			continue
+		}
+		r.timeOut()
+		// Its retry needs room, to show whether the others hang.
+		w.markStalled()
+	}
+}
+
+// firstSilence is how long the first window may go without a response. Nothing is known
 // of the link yet, so a full one gets three timeouts, which is enough at 6 KB/s.
 func (w *window) firstSilence() time.Duration {
-	if !w.answeredAt.IsZero() {
+	if !w.respondedAt.IsZero() {
 		return 0
 	}
 	return time.Duration(3 * float64(w.timeout) * min(float64(w.bytesInFlight())/initialBytes, 1))

@@ -23,21 +23,22 @@ const (
 	blockSize     = 4096
 
 	// The spool leaves a twentieth of a disk free, and at most this much.
-	largestReserve = 256_000_000
+	maxReserve = 256_000_000
 )
 
 // ownFiles lie in a folder beside its batches.
-var ownFiles = []string{recordFile, rejectedFile, olderRejectedFile, damagedFolder}
+var ownFiles = []string{recordFile, rejectedFile, olderRejectedFile, damagedFolder, resendFolder}
 
 // A folder stores each batch as a file.
 type folder struct {
+	root *root
 	path string
 
 	mu          sync.Mutex
-	record      record
-	unsaved     bool              // the record is not on disk
-	foreign     func(path string) // told once of a file that is not the spool's
-	undeletable map[Item]bool     // settled, so never listed again
+	identity    Identity
+	saved       bool          // the identity is on disk
+	foreign     string        // a file that is not the spool's, if the last listing met one
+	undeletable map[Item]bool // settled, so never listed again
 
 	rejecting sync.Mutex
 }
@@ -49,23 +50,48 @@ func (f *folder) cost(item Item) int64 {
 	return (int64(item.size) + blockSize - 1) / blockSize * blockSize
 }
 
-func (f *folder) write(item Item, body []byte, overdraw bool) error {
-	var disk unix.Statfs_t
-	err := unix.Statfs(f.path, &disk)
+func (f *folder) setIdentity(identity Identity, saved bool) {
 	f.mu.Lock()
-	unsaved := f.unsaved
-	f.mu.Unlock()
-	// Someone may have deleted the folder to free the disk.
-	if unsaved || errors.Is(err, fs.ErrNotExist) {
-		err = errors.Join(f.create(), unix.Statfs(f.path, &disk))
-	}
-	if err != nil {
+	defer f.mu.Unlock()
+	f.identity = identity
+	f.saved = saved
+}
+
+// create makes the folder and its record, unless they are there. Someone may have
+// deleted them to free the disk.
+func (f *folder) create() error {
+	if err := f.root.hold(); err != nil {
 		return err
 	}
-	reserve := min(int64(disk.Blocks)*disk.Bsize/20, largestReserve)
-	if !overdraw && int64(disk.Bavail)*disk.Bsize-f.cost(item) < reserve {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := os.Stat(filepath.Join(f.path, recordFile)); err == nil && f.saved {
+		return nil
+	}
+	err := os.MkdirAll(f.path, folderMode)
+	if err == nil {
+		err = f.writeFile(recordFile, f.identity.record())
+	}
+	f.saved = err == nil
+	return err
+}
+
+func (f *folder) write(item Item, body []byte, useReserve bool) error {
+	if err := f.create(); err != nil {
+		return err
+	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(f.path, &disk); err != nil {
+		return err
+	}
+	reserve := min(int64(disk.Blocks)*disk.Bsize/20, maxReserve)
+	free := int64(disk.Bavail) * disk.Bsize
+	// A ramfs, or a tmpfs with no size, reports no blocks at all.
+	if !useReserve && disk.Blocks > 0 && free-f.cost(item) < reserve {
 		return fmt.Errorf("the disk of %s is full, but for a reserve of %d MB", f.path, reserve/1e6)
 	}
+	f.root.openFiles <- struct{}{}
+	defer func() { <-f.root.openFiles }()
 	return f.writeFile(item.name(), body)
 }
 
@@ -85,6 +111,8 @@ func (f *folder) writeFile(name string, content []byte) error {
 }
 
 func (f *folder) read(item Item) ([]byte, error) {
+	f.root.openFiles <- struct{}{}
+	defer func() { <-f.root.openFiles }()
 	file, err := os.Open(f.file(item))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrDamaged
@@ -133,9 +161,12 @@ func (f *folder) quarantine(item Item) string {
 // list also clears away the files that a crash left half written. Their chunks
 // were never acknowledged. No write runs meanwhile.
 func (f *folder) list(each func(Item)) error {
+	if err := f.root.hold(); err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	foreign := f.foreign
+	f.foreign = ""
 	err := eachName(f.path, func(name string) {
 		item, isBatch := parseName(name)
 		switch {
@@ -144,15 +175,30 @@ func (f *folder) list(each func(Item)) error {
 		case isBatch || slices.Contains(ownFiles, name):
 		case isTemporary(name):
 			_ = os.Remove(filepath.Join(f.path, name))
-		case foreign != nil:
-			foreign(filepath.Join(f.path, name))
-			foreign, f.foreign = nil, nil
+		default:
+			f.foreign = filepath.Join(f.path, name)
 		}
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
+}
+
+func (f *folder) foreignFile() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.foreign
+}
+
+// removeIfUnused deletes a folder that holds nothing but its record. No write runs meanwhile.
+func (f *folder) removeIfUnused() {
+	unused := true
+	err := eachName(f.path, func(name string) { unused = unused && name == recordFile })
+	if unused && err == nil {
+		// One that stays is tried again at the next visit.
+		_ = os.RemoveAll(f.path)
+	}
 }
 
 // isTemporary knows renameio's names: a dot, the final name, and a number.

@@ -10,7 +10,7 @@ import (
 const indexSize = 4096
 
 // An index holds the oldest items that wait to be taken. Each item up to the
-// horizon is in it, leased or skipped; newer ones are only in the store.
+// horizon is in it, leased or postponed; newer ones are only in the medium.
 type index struct {
 	items   []Item // oldest first
 	horizon Item
@@ -34,5 +34,5 @@ func (x *index) insert(item Item) {
 	}
 }
 
-// needsScan reports whether the next item can only be found in the store.
+// needsScan reports whether the next item can only be found in the medium.
 func (x *index) needsScan() bool { return len(x.items) == 0 && x.horizon != afterAll }

@@ -49,11 +49,17 @@ func (i Item) Entries() int { return int(i.entries) }
 // JSONSize is the size of the batch's body, decompressed.
 func (i Item) JSONSize() int { return int(i.jsonSize) }
 
+// Size is that of the batch's body.
+func (i Item) Size() int { return int(i.size) }
+
+// Encoding is that of the batch's body.
+func (i Item) Encoding() string { return formats[i.format].encoding }
+
 // Sealed is when the batch was made.
 func (i Item) Sealed() time.Time { return time.Unix(0, i.sealed) }
 
 func (i Item) batch(body []byte) Batch {
-	return Batch{Body: body, Encoding: formats[i.format].encoding, Entries: i.Entries(), JSONSize: i.JSONSize(), Sealed: i.Sealed()}
+	return Batch{Body: body, Encoding: i.Encoding(), Entries: i.Entries(), JSONSize: i.JSONSize(), Sealed: i.Sealed()}
 }
 
 func (i Item) matches(body []byte) bool {
@@ -71,8 +77,8 @@ func (i Item) name() string {
 		i.Sealed().UTC().Format(timeLayout), i.entries, i.jsonSize, i.size, i.checksum, formats[i.format].extension)
 }
 
-// largestBatch keeps a file's name from asking for any amount of memory.
-const largestBatch = 16 << 20
+// maxBatchBytes keeps a file's name from asking for any amount of memory.
+const maxBatchBytes = 16 << 20
 
 func parseName(name string) (item Item, ok bool) {
 	fields := strings.Split(name, "_")
@@ -83,7 +89,7 @@ func parseName(name string) (item Item, ok bool) {
 	item.sealed, ok = sealed.UnixNano(), err == nil
 	for i, field := range []*int32{&item.entries, &item.jsonSize, &item.size} {
 		number, err := strconv.ParseInt(fields[i+1], 10, 32)
-		*field, ok = int32(number), ok && err == nil && number > 0 && number <= largestBatch
+		*field, ok = int32(number), ok && err == nil && number > 0 && number <= maxBatchBytes
 	}
 	for i, format := range formats {
 		if digits, found := strings.CutSuffix(fields[4], format.extension); found {

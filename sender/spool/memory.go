@@ -6,30 +6,57 @@ import (
 	"sync"
 )
 
-// A Budget is a spool's share of memory that others use too.
+// A Budget is a store's share of memory that others use too.
 type Budget interface {
-	// Limit is the most that the spool may hold now.
+	// Size is that of the whole budget.
+	Size() int
+	// Limit is the most that the store may hold now.
 	Limit() int
 	// Hold says how much it holds.
 	Hold(bytes int)
+	// Leave gives the share up.
+	Leave()
 }
 
-// InMemory makes a spool that lasts as long as the process.
-func InMemory(budget Budget) *Spool {
-	s := newSpool(&memory{bodies: map[Item][]byte{}})
-	s.budget, s.counted, s.index.horizon = budget, true, afterAll
+// A memory holds bodies for as long as the process lasts.
+type memory struct {
+	identity Identity
+	budget   Budget
+
+	mu     sync.Mutex
+	bodies map[Item][]byte
+	bytes  int
+	exempt bool // from the budget, as the section has a limit of its own
+}
+
+func newMemoryStore(identity Identity, budget Budget) *store {
+	m := &memory{identity: identity, budget: budget, bodies: map[Item][]byte{}}
+	s := newStore(m)
+	s.memory = m
 	return s
 }
 
-type memory struct {
-	mu     sync.Mutex
-	bodies map[Item][]byte
+func (m *memory) setExempt(exempt bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.exempt = exempt
+	m.charge(0)
+}
+
+func (m *memory) charge(bytes int64) {
+	m.bytes += int(bytes)
+	if m.exempt {
+		m.budget.Hold(0)
+	} else {
+		m.budget.Hold(m.bytes)
+	}
 }
 
 func (m *memory) write(item Item, body []byte, _ bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bodies[item] = body
+	m.charge(m.cost(item))
 	return nil
 }
 
@@ -43,6 +70,7 @@ func (m *memory) remove(item Item) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.bodies, item)
+	m.charge(-m.cost(item))
 	return nil
 }
 

@@ -28,9 +28,16 @@ type Rejection struct {
 // Reject adds a line to the file of rejected entries, and returns its path. In
 // memory there is no such file, and the path is empty.
 func (s *Spool) Reject(rejection Rejection) (path string, err error) {
-	f := s.folder
-	if f == nil {
+	own, _ := s.attached()
+	if !s.onDisk {
 		return "", nil
+	}
+	if own == nil {
+		return "", ErrNotOpen
+	}
+	f := own.folder
+	if err := f.create(); err != nil {
+		return "", err
 	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)

@@ -1,15 +1,13 @@
-// Package spool stores batches that cannot be delivered now, in a folder or in
+// Package spool stores batches that cannot be delivered now, in folders or in
 // memory, and hands them back oldest first. It knows nothing of HTTP.
 //
-// A batch that is put or taken is leased: it stays stored, and is handed to
-// nobody else until its holder removes, releases or skips it. So a sender that
-// is finishing its requests can share a spool with its successor.
+// A store holds the batches that one section wrote. A Spool is a running section's
+// view: the store that it writes to, and the older ones that it has adopted. The
+// Registry outlives a hot reload, and gives each Spool its stores.
 package spool
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,316 +16,250 @@ import (
 // ErrFull means that the spool has reached its limit.
 var ErrFull = errors.New("the spool is full")
 
-// ErrDamaged means that a batch's file was missing, torn or changed. The batch has left the spool.
-var ErrDamaged = errors.New("a file in the spool is damaged")
+// ErrNotOpen means that the spool has no store to write to yet. The Registry reports why.
+var ErrNotOpen = errors.New("the spool is not open")
 
-// Limits say how much a spool holds.
+// Limits say how much a spool holds, in all its stores together.
 type Limits struct {
 	Bytes      int64 // 0, in memory, for whatever the budget allows
 	DropOldest bool  // make room, instead of returning ErrFull
 }
 
-// A store is where the bodies lie. Any goroutine may call it.
-type store interface {
-	write(item Item, body []byte, overdraw bool) error
-	read(Item) ([]byte, error)
-	remove(Item) error
-	// quarantine takes a damaged batch out of the spool, and says where it is now.
-	quarantine(Item) string
-	list(each func(Item)) error
-	// cost is the space that a batch takes.
-	cost(Item) int64
-}
+// An Overdraft is how far a batch may take the spool past its limit.
+type Overdraft int64
 
-// A Spool may be used by any number of goroutines. Stats, Release, Skip and
-// Rewind never wait for the disk.
+// A reload waits until no chunk is open. Its overdraft is fixed, so that repeated
+// reloads cannot add up. An exit would lose the chunks that it leaves open.
+const (
+	NoOverdraft     Overdraft = 0
+	ReloadOverdraft Overdraft = 32 << 20
+	ExitOverdraft   Overdraft = 1 << 60
+)
+
+// A Spool may be used by any number of goroutines. Only Put, Refill and Relist wait for the disk.
 type Spool struct {
-	store  store
-	folder *folder // nil in memory
-	budget Budget  // nil in a folder
+	limits Limits
+	onDisk bool
+	wake   chan struct{}
 
-	// changing keeps writes and removals, which share it, apart from a scan, which counts.
-	changing sync.RWMutex
-
-	mu            sync.Mutex
-	limits        Limits
-	index         index
-	leased        map[Item]struct{}
-	oldestSkipped Item // afterAll for none
-	counted       bool // the store has been listed
-	entries       int
-	bytes         int64
+	mu      sync.Mutex
+	own     *store   // nil until it is open
+	stores  []*store // the own one and those adopted; never changed in place
+	opening int      // places that the Registry has yet to look at
 }
 
-func newSpool(store store) *Spool {
-	return &Spool{store: store, index: index{horizon: beforeAll}, leased: map[Item]struct{}{}, oldestSkipped: afterAll}
-}
+// OnDisk reports whether what is put outlasts the process.
+func (s *Spool) OnDisk() bool { return s.onDisk }
 
-// Path is the spool's folder, or empty if it is in memory.
-func (s *Spool) Path() string {
-	if s.folder == nil {
-		return ""
-	}
-	return s.folder.path
-}
+// Changed is signalled when there may be something new to take. One goroutine waits on it.
+func (s *Spool) Changed() <-chan struct{} { return s.wake }
 
-// SetLimits applies to the batches that are put from now on.
-func (s *Spool) SetLimits(limits Limits) {
+func (s *Spool) attach(added *store, isOwn bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.limits = limits
-	s.count(Item{}, 0)
+	if isOwn {
+		s.own = added
+	}
+	if !slices.Contains(s.stores, added) {
+		s.stores = append(slices.Clip(s.stores), added)
+	}
+	added.setReader(s.wake)
+}
+
+func (s *Spool) addOpening(places int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opening += places
+}
+
+func (s *Spool) attached() (own *store, all []*store) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.own, s.stores
 }
 
 // Put stores a batch and leases it to the caller. It also returns the number of
-// entries that were dropped to make room. With overdraw, it never returns ErrFull.
-func (s *Spool) Put(b Batch, overdraw bool) (item Item, dropped int, err error) {
-	item = itemFor(b)
-	if err := s.scanIf(func() bool { return !s.counted }); err != nil {
-		return item, 0, err
+// entries that were dropped to make room.
+func (s *Spool) Put(b Batch, overdraft Overdraft) (lease Lease, dropped int, err error) {
+	own, _ := s.attached()
+	if own == nil {
+		return Lease{}, 0, ErrNotOpen
 	}
-	for s.mustDropFor(item) {
-		// Where all are leased, the limit is passed by what the senders hold.
-		oldest, found, err := s.Take(nil)
-		if !found || err != nil || s.Remove(oldest) != nil {
+	item := itemFor(b)
+	if s.limits.DropOldest {
+		dropped = s.dropOldest(own.medium.cost(item))
+	}
+	own.listing.RLock()
+	defer own.listing.RUnlock()
+	if !s.reserve(item, overdraft) {
+		return Lease{}, dropped, ErrFull
+	}
+	return Lease{item, own}, dropped, own.write(item, b.Body, overdraft > 0)
+}
+
+// reserve counts a batch if there is room for it.
+func (s *Spool) reserve(item Item, overdraft Overdraft) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.stats()
+	needed := stats.Bytes + s.own.medium.cost(item)
+	base := s.limits.Bytes
+	if base == 0 {
+		base = int64(s.own.memory.budget.Size())
+	}
+	// An empty spool takes one batch that is larger than its limit.
+	fits := needed <= s.limit(stats) || stats.Entries == 0 && s.limits.Bytes > 0
+	// Where the oldest are dropped, the limit is passed only by batches that are being sent.
+	if fits || s.limits.DropOldest || overdraft > 0 && needed <= base+int64(overdraft) {
+		s.own.add(item)
+		return true
+	}
+	return false
+}
+
+func (s *Spool) dropOldest(needed int64) (dropped int) {
+	isFull := func() bool { return s.Stats().Bytes+needed > s.limits.Bytes }
+	if isFull() && s.Stats().Postponed {
+		_ = s.Relist() // the reader reports a failure
+	}
+	for isFull() {
+		_ = s.Refill()
+		oldest, found := s.Take(func(Item) bool { return true })
+		if !found || oldest.Remove() != nil {
 			break
 		}
 		dropped += oldest.Entries()
 	}
-	return item, dropped, s.write(item, b.Body, overdraw)
+	return dropped
 }
 
-func (s *Spool) mustDropFor(item Item) bool {
+// Refill lists the stores of which Take has handed out all that it knew.
+func (s *Spool) Refill() (err error) {
+	_, stores := s.attached()
+	for _, each := range stores {
+		err = errors.Join(err, each.refill())
+	}
+	return err
+}
+
+// Relist lets postponed batches be taken again.
+func (s *Spool) Relist() (err error) {
+	_, stores := s.attached()
+	for _, each := range stores {
+		if each.stats().Postponed {
+			err = errors.Join(err, each.scan(true))
+		}
+	}
+	return err
+}
+
+// oldestStore has the oldest batch that waits. It is nil if there is no store.
+func (s *Spool) oldestStore() *store {
+	_, stores := s.attached()
+	if len(stores) == 0 {
+		return nil
+	}
+	return slices.MinFunc(stores, func(a, b *store) int { return a.next().compare(b.next()) })
+}
+
+// Take leases the oldest batch that waits, unless wanted says no.
+func (s *Spool) Take(wanted func(Item) bool) (Lease, bool) {
+	if oldest := s.oldestStore(); oldest != nil {
+		return oldest.take(wanted)
+	}
+	return Lease{}, false
+}
+
+// TakeBeside is Take within the store of another lease, so that Replace can take both.
+func (s *Spool) TakeBeside(other Lease, wanted func(Item) bool) (Lease, bool) {
+	return other.store.take(wanted)
+}
+
+// TakeRandom leases any of the older batches.
+func (s *Spool) TakeRandom() (Lease, bool) {
+	if oldest := s.oldestStore(); oldest != nil {
+		return oldest.takeRandom()
+	}
+	return Lease{}, false
+}
+
+// TakeableEntries counts the entries that nobody has leased, and stops at about limit.
+func (s *Spool) TakeableEntries(limit int) (entries int) {
+	_, stores := s.attached()
+	for _, each := range stores {
+		entries += each.takeableEntries(limit)
+	}
+	return entries
+}
+
+// Stats describe what a spool holds, leased batches too.
+type Stats struct {
+	Entries   int
+	Bytes     int64
+	Takeable  bool // after Refill, Take may find a batch
+	Postponed bool // after Relist, it may find more
+	Opening   bool // batches from before the start may not be counted yet
+}
+
+// Stats adds up all of the spool's stores.
+func (s *Spool) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.limits.DropOldest || s.hasRoomFor(item) {
-		return false
-	}
-	if s.oldestSkipped != afterAll {
-		s.rewind()
-	}
-	return true
+	return s.stats()
 }
 
-func (s *Spool) limit() int64 {
-	if s.limits.Bytes == 0 && s.budget != nil {
-		return int64(s.budget.Limit())
+func (s *Spool) stats() Stats {
+	stats := Stats{Opening: s.opening > 0}
+	for _, each := range s.stores {
+		each.addTo(&stats)
 	}
-	return s.limits.Bytes
+	return stats
+}
+
+// InMemory counts the entries that an exit would lose.
+func (s *Spool) InMemory() (entries int) {
+	_, stores := s.attached()
+	for _, each := range stores {
+		if each.memory != nil {
+			entries += each.stats().Entries
+		}
+	}
+	return entries
 }
 
 // Limit is the most that the spool may hold now.
 func (s *Spool) Limit() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.limit()
+	return s.limit(s.stats())
 }
 
-// hasRoomFor lets an empty spool take one batch that is larger than its limit.
-func (s *Spool) hasRoomFor(item Item) bool {
-	return s.bytes+s.store.cost(item) <= s.limit() || s.entries == 0 && s.limits.Bytes > 0
-}
-
-func (s *Spool) write(item Item, body []byte, overdraw bool) error {
-	s.changing.RLock()
-	defer s.changing.RUnlock()
-	s.mu.Lock()
-	if !overdraw && !s.limits.DropOldest && !s.hasRoomFor(item) {
-		s.mu.Unlock()
-		return ErrFull
+func (s *Spool) limit(stats Stats) int64 {
+	if s.limits.Bytes > 0 || s.own == nil {
+		return s.limits.Bytes
 	}
-	s.leased[item] = struct{}{}
-	s.count(item, +1)
-	s.mu.Unlock()
-
-	err := s.store.write(item, body, overdraw)
-	if err != nil {
-		s.forget(item)
-	}
-	return err
-}
-
-// Replace stores what is left of leased batches in their place, whatever the limit.
-func (s *Spool) Replace(old []Item, b Batch) (Item, error) {
-	item := itemFor(b)
-	if !slices.Contains(old, item) {
-		if err := s.write(item, b.Body, true); err != nil {
-			return item, err
-		}
-	}
-	for _, replaced := range old {
-		if replaced != item {
-			// The folder has just been written to. At worst, the batch is sent again after a restart.
-			_ = s.Remove(replaced)
-		}
-	}
-	return item, nil
-}
-
-// Take leases the oldest batch that waits, unless wanted says no. A nil wanted takes any.
-func (s *Spool) Take(wanted func(Item) bool) (item Item, found bool, err error) {
-	if err := s.scanIf(s.index.needsScan); err != nil {
-		return item, false, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.index.items) == 0 || wanted != nil && !wanted(s.index.items[0]) {
-		return item, false, nil
-	}
-	item, s.index.items = s.index.items[0], s.index.items[1:]
-	s.leased[item] = struct{}{}
-	return item, true, nil
-}
-
-// Read returns a leased batch.
-func (s *Spool) Read(item Item) (Batch, error) {
-	body, err := s.store.read(item)
-	if err == nil && !item.matches(body) || errors.Is(err, ErrDamaged) {
-		return Batch{}, s.Quarantine(item)
-	}
-	return item.batch(body), err
-}
-
-// Quarantine takes a leased batch that cannot be decoded out of the spool. It
-// returns an ErrDamaged that says where the file is.
-func (s *Spool) Quarantine(item Item) error {
-	s.changing.RLock()
-	defer s.changing.RUnlock()
-	defer s.forget(item)
-	return fmt.Errorf("%w: %s", ErrDamaged, s.store.quarantine(item))
-}
-
-// Remove deletes a leased batch. If that fails, the batch is not handed out
-// again by this process.
-func (s *Spool) Remove(item Item) error {
-	s.changing.RLock()
-	defer s.changing.RUnlock()
-	defer s.forget(item)
-	return s.store.remove(item)
-}
-
-func (s *Spool) forget(item Item) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.leased, item)
-	s.count(item, -1)
-}
-
-// Release ends a lease. The batch waits in its place again.
-func (s *Spool) Release(item Item) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.leased, item)
-	s.index.insert(item)
-}
-
-// Skip ends a lease, and lets newer batches go first until Rewind.
-func (s *Spool) Skip(item Item) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.leased, item)
-	if item.compare(s.oldestSkipped) < 0 {
-		s.oldestSkipped = item
-	}
-}
-
-// Rewind has the store listed again, which finds the batches that were skipped,
-// and files that were moved in.
-func (s *Spool) Rewind() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.rewind()
-}
-
-func (s *Spool) rewind() { s.index, s.oldestSkipped = index{horizon: beforeAll}, afterAll }
-
-func (s *Spool) count(item Item, sign int) {
-	s.entries += sign * item.Entries()
-	s.bytes += int64(sign) * s.store.cost(item)
-	switch {
-	case s.budget == nil:
-	case s.limits.Bytes == 0:
-		s.budget.Hold(int(s.bytes))
-	default:
-		s.budget.Hold(0)
-	}
-}
-
-// scanIf lists the store, to count it and to fill the index with what lies past its horizon.
-func (s *Spool) scanIf(needed func() bool) error {
-	s.mu.Lock()
-	wanted := needed()
-	s.mu.Unlock()
-	if !wanted {
-		return nil
-	}
-	s.changing.Lock()
-	defer s.changing.Unlock()
-
-	s.mu.Lock()
-	from := s.index.horizon
-	s.index.horizon = afterAll
-	// A leased batch counts until its holder removes it, even if its file is gone.
-	entries, bytes, counted := 0, int64(0), maps.Clone(s.leased)
-	add := func(item Item) { entries, bytes = entries+item.Entries(), bytes+s.store.cost(item) }
-	for item := range counted {
-		add(item)
-	}
-	s.mu.Unlock()
-	err := s.store.list(func(item Item) {
-		if _, found := counted[item]; found {
-			return
-		}
-		add(item)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if _, leased := s.leased[item]; !leased && item.compare(from) > 0 {
-			s.index.insert(item)
-		}
-	})
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil {
-		s.rewind()
-		return err
-	}
-	s.counted, s.entries, s.bytes = true, entries, bytes
-	return nil
-}
-
-// Stats describe what a spool holds, leased batches too.
-type Stats struct {
-	Entries  int
-	Bytes    int64
-	Takeable bool // Take may find a batch
-	Skipped  bool
-	Limited  bool // by Limits, and not by a budget
-}
-
-// Stats are zero, but for Takeable, until the first Put or Take has listed the store.
-func (s *Spool) Stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Stats{
-		Entries: s.entries, Bytes: s.bytes,
-		Takeable: len(s.index.items) > 0 || s.index.needsScan(), Skipped: s.oldestSkipped != afterAll, Limited: s.limits.Bytes > 0,
-	}
+	adopted := stats.Bytes - s.own.stats().Bytes
+	return adopted + int64(s.own.memory.budget.Limit())
 }
 
 // Oldest returns when the oldest batch was sealed, or the zero time if none is known.
 func (s *Spool) Oldest() time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	oldest := s.oldestSkipped.sealed
-	if len(s.index.items) > 0 {
-		oldest = min(oldest, s.index.items[0].sealed)
-	}
-	for item := range s.leased {
-		oldest = min(oldest, item.sealed)
+	_, stores := s.attached()
+	oldest := afterAll.sealed
+	for _, each := range stores {
+		oldest = min(oldest, each.oldest().sealed)
 	}
 	if oldest == afterAll.sealed {
 		return time.Time{}
 	}
 	return time.Unix(0, oldest)
+}
+
+// Path is the folder that the spool writes to. It is empty in memory, and until the folder is open.
+func (s *Spool) Path() string {
+	own, _ := s.attached()
+	if own == nil || own.folder == nil {
+		return ""
+	}
+	return own.folder.path
 }

@@ -174,19 +174,28 @@ func TestFullWindowOnALinkThatFallsIsWaitedFor(t *testing.T) {
 	})
 }
 
-func TestSpoolInMemoryLetsASlowLinkPushBack(t *testing.T) {
-	run(t, setup{}, func(r *rig) {
-		r.SetRate(200_000)
-		r.stream(20_000, time.Second, 20*time.Second)
-		// Eight writes may begin before the first is counted.
-		if stats, window := r.spool.Stats(), read(r, &r.status).WindowBytes; stats.Bytes > int64(window+8*32_000) {
-			t.Errorf("the spool holds more than a window of %d bytes: %+v", window, stats)
-		}
-		r.SetFault(status(503))
-		r.within(15*time.Second, "the chunks' release in an outage", func() bool { return read(r, &r.open) == 0 })
-		r.SetFault(nil)
-		r.expectEachOnce()
-	})
+func TestFreshLogPassesABacklogThatFillsTheLink(t *testing.T) {
+	for _, rate := range []int{50_000, 200_000} {
+		run(t, setup{limits: roomy}, func(r *rig) {
+			r.send(100_000)
+			r.arrive(r.sent, time.Second)
+			r.SetFault(status(503))
+			r.stream(rate/40, time.Second, time.Minute)
+			r.SetRate(rate)
+			r.SetFault(nil)
+			r.arrive(100_001, 15*time.Second)
+			for range 10 {
+				first := r.sent
+				r.send(200)
+				r.within(2*time.Second, "a fresh log", func() bool { return r.hasArrived(first) })
+				time.Sleep(700 * time.Millisecond)
+			}
+			if r.Stats().Entries == r.sent {
+				t.Error("the backlog did not last")
+			}
+			r.expectEachOnce()
+		})
+	}
 }
 
 func TestFreshLogsPassTheBacklog(t *testing.T) {

@@ -162,7 +162,7 @@ func TestRetryTimeoutDropsWhatWaitedThatLongInAnOutage(t *testing.T) {
 
 func TestRetryTimeoutDropsABatchThatAloneKeepsFailing(t *testing.T) {
 	run(t, setup{sender: retryTimeout(20 * time.Second)}, func(r *rig) {
-		r.SetFault(refusing(429, oneOf(0)))
+		r.SetFault(refusing(429, oneOf(1000)))
 		r.stream(1000, 500*time.Millisecond, 30*time.Second)
 		if drop := read(r, &r.lastDrop); drop != (sender.Drop{Reason: sender.ReasonTimedOut, Entries: 1000, Tag: "app"}) {
 			t.Errorf("%+v", drop)
@@ -171,7 +171,7 @@ func TestRetryTimeoutDropsABatchThatAloneKeepsFailing(t *testing.T) {
 }
 
 func TestWithoutASpoolAChunkWaitsForItsLastBatchAndRepeatsNoOther(t *testing.T) {
-	run(t, setup{spool: noSpool}, func(r *rig) {
+	run(t, setup{noSpool: true}, func(r *rig) {
 		r.SetFault(refusing(429, oneOf(1000)))
 		r.send(3000)
 		time.Sleep(time.Minute)
@@ -185,7 +185,7 @@ func TestWithoutASpoolAChunkWaitsForItsLastBatchAndRepeatsNoOther(t *testing.T) 
 }
 
 func TestWithoutASpoolAnExpiredChunkIsHandedBackAndNoLongerSent(t *testing.T) {
-	run(t, setup{spool: noSpool, expiry: 30 * time.Second}, func(r *rig) {
+	run(t, setup{noSpool: true, expiry: 30 * time.Second}, func(r *rig) {
 		r.SetFault(intake.Always(intake.Reply{Hang: true}))
 		r.send(50_000)
 		time.Sleep(31 * time.Second)
@@ -197,17 +197,8 @@ func TestWithoutASpoolAnExpiredChunkIsHandedBackAndNoLongerSent(t *testing.T) {
 	})
 }
 
-func TestBlockedFlushesDoNotWaitForMoreChunks(t *testing.T) {
-	run(t, setup{expiry: 30 * time.Second, batcher: func(c *batcher.Config) { c.Wait, c.MaxChunks = 30*time.Second, 2 }}, func(r *rig) {
-		r.send(1)
-		time.Sleep(time.Second)
-		r.send(1)
-		r.arrive(2, roundTrip)
-	})
-}
-
 func TestRetryAfterIsNoLongerAnOutageThanItSays(t *testing.T) {
-	run(t, setup{sender: retryTimeout(time.Minute), spool: limitedMemory}, func(r *rig) {
+	run(t, setup{sender: retryTimeout(time.Minute), limits: roomy}, func(r *rig) {
 		r.SetRate(50_000)
 		r.send(200_000)
 		time.Sleep(70 * time.Second)

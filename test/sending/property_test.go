@@ -28,7 +28,8 @@ func TestAnyWeather(t *testing.T) {
 			inFlight := rapid.SampledFrom([]int{1, 4, 160}).Draw(t, "max_in_flight")
 			s := setup{sender: maxInFlight(inFlight)}
 			kind := rapid.IntRange(0, 2).Draw(t, "spool")
-			s.spool = []func(*batcher.Budget) *spool.Spool{limitedMemory, nil, noSpool}[kind]
+			s.limits = []spool.Limits{roomy, {}, {}}[kind]
+			s.noSpool = kind == 2
 			r := newRig(t, s)
 			defer r.close()
 			r.SetRate(rapid.SampledFrom([]int{0, 30_000, 1_000_000}).Draw(t, "rate"))

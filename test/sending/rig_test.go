@@ -8,8 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -74,18 +76,16 @@ func (s *server) connect() net.Conn {
 type setup struct {
 	sender  func(*sender.Config)
 	batcher func(*batcher.Config)
-	spool   func(*batcher.Budget) *spool.Spool // by default one in memory; it may return nil
-	expiry  time.Duration                      // of each chunk, as where flushes block
+	root    string // of the spool; by default it is in memory
+	limits  spool.Limits
+	noSpool bool          // it is never opened, as while another process has it
+	expiry  time.Duration // of each chunk, as where flushes block
 }
 
-func noSpool(*batcher.Budget) *spool.Spool { return nil }
+// roomy takes all that a test sends.
+var roomy = spool.Limits{Bytes: 1e9}
 
-// limitedMemory is a spool in memory with a spool_limit, which takes all that a slow link leaves.
-func limitedMemory(budget *batcher.Budget) *spool.Spool {
-	store := spool.InMemory(budget.Join())
-	store.SetLimits(spool.Limits{Bytes: 1e9})
-	return store
-}
+func waitForIntake(c *sender.Config) { c.WaitForIntake = true }
 
 func retryTimeout(timeout time.Duration) func(*sender.Config) {
 	return func(c *sender.Config) { c.RetryTimeout = timeout }
@@ -103,8 +103,12 @@ type rig struct {
 	sender  *sender.Sender
 	batcher *batcher.Batcher
 	spool   *spool.Spool
+	budget  *batcher.Budget
+	spools  *spool.Registry
+	retired []*sender.Sender
 	servers []*server
 	sent    int
+	began   time.Time
 
 	mu        sync.Mutex
 	dial      func() net.Conn
@@ -123,17 +127,22 @@ type rig struct {
 }
 
 func newRig(t tester, s setup) *rig {
-	r := &rig{t: t, setup: s, results: map[batcher.Result]int{}, drops: map[sender.Reason]int{}}
+	r := &rig{t: t, began: time.Now(), setup: s, results: map[batcher.Result]int{}, drops: map[sender.Reason]int{}}
 	r.server = r.newServer()
 	r.dial = r.connect
-	budget := batcher.NewBudget(32 << 20)
-	if s.spool == nil {
-		r.spool = spool.InMemory(budget.Join())
-	} else {
-		r.spool = s.spool(budget)
-	}
-	r.startOutput(budget)
+	r.restart()
 	return r
+}
+
+// restart is a new process, after the last one has exited.
+func (r *rig) restart() {
+	if r.spools != nil {
+		r.spools.Close()
+	}
+	budget := batcher.NewBudget(32 << 20)
+	r.budget = budget
+	r.spools = &spool.Registry{Owner: func(spool.Identity, []spool.Identity) int { return 0 }, NewBudget: func() spool.Budget { return budget.Join() }}
+	r.startOutput()
 }
 
 func (r *rig) newServer() *server {
@@ -143,7 +152,7 @@ func (r *rig) newServer() *server {
 	return s
 }
 
-func (r *rig) startOutput(budget *batcher.Budget) {
+func (r *rig) startOutput() {
 	shorten := func(entry []byte, limit int) []byte { return append(bytes.Clone(entry[:limit-2]), `"}`...) }
 	config := sender.Config{
 		URL: &url.URL{Scheme: "http", Host: "intake.test", Path: "/api/v2/logs"}, APIKey: func() string { return intake.Key },
@@ -156,16 +165,19 @@ func (r *rig) startOutput(budget *batcher.Budget) {
 			},
 		},
 	}
-	batching := batcher.Config{Wait: batchWait, Budget: budget, Shorten: shorten}
+	batching := batcher.Config{Wait: batchWait, Budget: r.budget, Shorten: shorten}
 	if r.setup.sender != nil {
 		r.setup.sender(&config)
 	}
 	if r.setup.batcher != nil {
 		r.setup.batcher(&batching)
 	}
-	r.sender = sender.New(config, r)
-	if r.spool != nil {
-		r.sender.Attach(r.spool)
+	r.spool = spool.NewSpool(r.setup.root, r.setup.limits)
+	r.sender = sender.New(config, r.spool, r)
+	if !r.setup.noSpool {
+		section := spool.Section{Root: r.setup.root, Spool: r.spool, Log: slog.New(slog.DiscardHandler), Failed: r.SpoolFailed}
+		r.spools.Assign(spool.Configuration{Sections: []spool.Section{section}, Orphaned: func(int) {}})
+		synctest.Wait()
 	}
 	r.batcher = batcher.New(batching, r.sender, r)
 }
@@ -175,25 +187,32 @@ func (r *rig) reload() *sender.Sender {
 	old := r.sender
 	old.SetReloading(true)
 	synctest.Wait()
+	r.batcher.Drain(time.Now().Add(time.Second))
 	r.batcher.Close()
 	old.Retire()
-	r.startOutput(batcher.NewBudget(32 << 20))
+	r.retired = append(r.retired, old)
+	r.startOutput()
 	return old
 }
 
 // exit is SIGTERM with a grace period of 5 s. It returns how long the stop took.
 func (r *rig) exit() time.Duration {
 	began := time.Now()
-	r.sender.Hurry(began.Add(5 * time.Second))
+	deadline := began.Add(5 * time.Second)
+	r.sender.Hurry(deadline)
+	r.batcher.Drain(deadline)
 	r.batcher.Close()
-	r.sender.Drain()
-	r.sender.Close()
+	r.sender.Drain(deadline)
+	<-r.sender.Abort()
 	return time.Since(began)
 }
 
 func (r *rig) close() {
 	r.batcher.Close()
-	r.sender.Close()
+	for _, each := range append(r.retired, r.sender) {
+		<-each.Abort()
+	}
+	r.spools.Close()
 	for _, s := range r.servers {
 		s.SetRate(0)
 		s.Server.Close()
@@ -325,6 +344,12 @@ func (r *rig) tally() intake.Tally {
 	return intake.Count(r.sent, arrived)
 }
 
+func (r *rig) hasArrived(n int) bool {
+	return slices.ContainsFunc(r.Accepted(), func(request *intake.Request) bool {
+		return request.Numbers[0] <= n && n <= request.Numbers[len(request.Numbers)-1] && slices.Contains(request.Numbers, n)
+	})
+}
+
 // expectAllBut waits long enough for a repeat to show, and checks that each entry
 // arrived once, except for exactly the bad ones.
 func (r *rig) expectAllBut(bad func(n int) bool) {
@@ -348,6 +373,11 @@ func (r *rig) expectEachOnce() {
 	if left := read(r, &r.status).Entries; left > 0 {
 		r.t.Errorf("%d entries still wait", left)
 	}
+}
+
+func goroutines() int {
+	synctest.Wait()
+	return runtime.NumGoroutine()
 }
 
 func status(code int) intake.Fault { return intake.Always(intake.Reply{Status: code}) }

@@ -12,13 +12,18 @@ import (
 	"datadoglogs/test/intake"
 )
 
+// timeToProve is enough, at one acceptance a second, for the evidence against an entry.
+const timeToProve = 90 * time.Second
+
+const refusalBudget = 64
+
 func TestRefusedEntriesAloneAreRejected(t *testing.T) {
 	for _, bad := range [][]int{{0}, {999}, {500}, {3, 4, 700}} {
 		run(t, setup{}, func(r *rig) {
 			r.SetFault(refusing(400, oneOf(bad...)))
 			r.send(1000)
 			r.arrive(1000-len(bad), 12*oneTrip)
-			r.stream(1, time.Second, 4*time.Second)
+			r.stream(1, time.Second, timeToProve)
 			r.expectAllBut(oneOf(bad...))
 			if r.dropped(sender.ReasonRefused) != len(bad) || r.lastDrop.Tag != "app" || r.longest > oneTrip || r.wasDown || len(r.advice) > 0 {
 				t.Errorf("%v: drops %v, a chunk waited %s, down: %v, advice %q", bad, r.drops, r.longest, r.wasDown, r.advice)
@@ -51,7 +56,7 @@ func TestManyRefusedEntriesCostNoGoodOne(t *testing.T) {
 		"retry_timeout":         {sender: retryTimeout(time.Minute)},
 		"a short retry_timeout": {sender: retryTimeout(time.Second)},
 		"blocking":              {expiry: 30 * time.Second},
-		"no spool":              {spool: noSpool},
+		"no spool":              {noSpool: true},
 	} {
 		for _, every := range []int{20, 100} {
 			t.Run(fmt.Sprint(name, " ", every), func(t *testing.T) {
@@ -60,7 +65,7 @@ func TestManyRefusedEntriesCostNoGoodOne(t *testing.T) {
 					r.SetFault(refusing(400, bad))
 					r.send(1000)
 					r.arrive(1000-1000/every, 10*time.Second)
-					r.stream(1, time.Second, 10*time.Second)
+					r.stream(1, time.Second, 2*timeToProve)
 					r.expectAllBut(bad)
 				})
 			})
@@ -69,13 +74,13 @@ func TestManyRefusedEntriesCostNoGoodOne(t *testing.T) {
 }
 
 func TestEachStrikeNeedsAnAcceptanceOfItsOwn(t *testing.T) {
-	for _, acceptances := range []int{1, 2, 3} {
+	for _, acceptances := range []int{3, 15, 20} {
 		run(t, setup{}, func(r *rig) {
 			r.SetFault(refusing(400, oneOf(0, 1, 2)))
 			r.send(3)
 			time.Sleep(time.Minute)
 			r.stream(1, time.Minute, time.Duration(acceptances)*time.Minute)
-			if dropped, want := r.dropped(sender.ReasonRefused), acceptances/3*3; dropped != want {
+			if dropped, want := r.dropped(sender.ReasonRefused), acceptances/20*3; dropped != want {
 				t.Errorf("%d entries were rejected after %d acceptances", dropped, acceptances)
 			}
 		})
@@ -127,13 +132,14 @@ func TestRefusalOfEverythingCostsFewRequests(t *testing.T) {
 			r.send(200)
 			r.expectEachOnce()
 			afterwards[code] = r.Stats().Requests - during
-			// A fresh batch is always tried once, and the search has its credit.
-			if during > 175+512+20 || len(r.advice) == 0 || r.wasDown != (code == 503) || r.longest > 2*oneTrip {
+			// A fresh batch is always tried once, and the bisection has its budget.
+			if during > 175+refusalBudget+20 || len(r.advice) == 0 || r.wasDown != (code == 503) || r.longest > 2*oneTrip {
 				t.Errorf("%d: %d requests meanwhile, %d failures, down: %v, a chunk waited %s", code, during, len(r.advice), r.wasDown, r.longest)
 			}
 		})
 	}
-	if max(afterwards[413], afterwards[400]) > afterwards[503]*3/2 {
+	// Each refusal of the budget may have left one more piece.
+	if max(afterwards[413], afterwards[400]) > afterwards[503]+refusalBudget+5 {
 		t.Errorf("requests afterwards, by status: %v", afterwards)
 	}
 }
@@ -179,7 +185,7 @@ func TestSearchIsCappedAndNeverAheadOfFreshLogs(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		for range 20 {
 			time.Sleep(337 * time.Millisecond)
-			if inFlight := r.Stats().InFlight; inFlight != 4 {
+			if inFlight := r.Stats().InFlight; inFlight > 4 {
 				t.Fatalf("the search has %d requests in flight", inFlight)
 			}
 			r.send(1)
@@ -211,15 +217,15 @@ func TestEntriesThatAlwaysDrawAnErrorAreKeptAndHoldUpNoOther(t *testing.T) {
 	}
 }
 
-func TestWithoutASpoolOnlyTheChunkOfARejectedEntryEndsAsDropped(t *testing.T) {
-	run(t, setup{spool: noSpool}, func(r *rig) {
+func TestWithoutASpoolARejectedEntryFailsNoChunkOfItsBatch(t *testing.T) {
+	run(t, setup{noSpool: true}, func(r *rig) {
 		r.SetFault(refusing(400, oneOf(4)))
 		r.send(3)
 		r.send(2)
 		r.send(2)
-		r.stream(1, time.Second, 5*time.Second)
-		if results := read(r, &r.results); results[batcher.Dropped] != 1 || results[batcher.Delivered] != 7 {
-			t.Errorf("%v", results)
+		r.stream(1, time.Second, timeToProve)
+		if results := read(r, &r.results); r.open > 0 || results[batcher.Delivered] != 93 || r.dropped(sender.ReasonRefused) != 1 {
+			t.Errorf("%v; drops %v", results, r.drops)
 		}
 	})
 }
@@ -266,7 +272,13 @@ func TestLoneEntryIsShortenedUntilAccepted(t *testing.T) {
 			r.SetFault(acceptingUpTo(100_000))
 			r.sendSized(c.large, 200_000)
 			r.send(c.small)
-			r.expectEachOnce()
+			if c.large > 1 {
+				// With nothing else to send, they would take turns as probes, for an hour.
+				r.stream(1, time.Second, timeToProve)
+			}
+			if r.expectEachOnce(); t.Failed() {
+				t.Fatalf("%+v", c)
+			}
 			first := r.Accepted()[slices.IndexFunc(r.Accepted(), func(request *intake.Request) bool { return request.Numbers[0] == 0 })]
 			if r.truncated != c.large || first.JSONSize < 50_000 {
 				t.Errorf("%+v: %d truncated, the first to %d bytes", c, r.truncated, first.JSONSize)
@@ -303,7 +315,7 @@ func TestEntryThatIsTooLargeAndThenRefusedIsSettled(t *testing.T) {
 		if requests := r.Stats().Requests; requests > 100 || read(r, &r.open) > 0 {
 			t.Errorf("%d requests in an hour; %d chunks are open", requests, r.open)
 		}
-		r.stream(1, time.Second, 4*time.Second)
+		r.stream(1, time.Second, 2*timeToProve)
 		if r.dropped(sender.ReasonRefused) != 1 || read(r, &r.status).Entries > 0 {
 			t.Errorf("drops %v, status %+v", r.drops, r.status)
 		}

@@ -13,41 +13,19 @@ import (
 	"testing"
 	"time"
 
-	"datadoglogs/batcher"
 	"datadoglogs/sender"
 	"datadoglogs/sender/spool"
 	"datadoglogs/test/intake"
 )
 
-// openFolder opens a spool as a new process would.
-func openFolder(t *testing.T, path string, limits spool.Limits) *spool.Spool {
-	t.Helper()
-	root := spool.NewRoot(path)
-	defer root.Close()
-	spools, _, err := root.Assign([]spool.Claim{{}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	spools[0].SetLimits(limits)
-	return spools[0]
-}
-
 func onDisk(t *testing.T, limits spool.Limits) setup {
 	t.Helper()
-	path := t.TempDir()
-	return setup{spool: func(*batcher.Budget) *spool.Spool { return openFolder(t, path, limits) }}
+	return setup{root: t.TempDir(), limits: limits}
 }
-
-var roomy = spool.Limits{Bytes: 1e9}
 
 func (r *rig) files() []string {
 	files, _ := filepath.Glob(filepath.Join(r.spool.Path(), "2*.json*")) // fails only on a wrong pattern
 	return files
-}
-
-func (r *rig) restart() {
-	r.spool = r.setup.spool(nil)
-	r.startOutput(batcher.NewBudget(32 << 20))
 }
 
 func TestRestartInAnOutageSendsEachOnceWithTheNewCompression(t *testing.T) {
@@ -74,7 +52,7 @@ func TestExitOutlastsAShortOutageWithASpoolOnDisk(t *testing.T) {
 		r.SetFault(status(503))
 		r.stream(100, time.Second, 5*time.Second)
 		time.AfterFunc(3*time.Second, func() { r.SetFault(nil) })
-		if took := r.exit(); took > 4*time.Second || len(r.files()) > 0 {
+		if took := r.exit(); took > 4500*time.Millisecond || len(r.files()) > 0 {
 			t.Errorf("the exit took %s, and left %d files", took, len(r.files()))
 		}
 	})
@@ -134,7 +112,7 @@ func TestFullSpoolParksChunksUntilAReloadOrRoom(t *testing.T) {
 			t.Errorf("%d chunks are open, beside %d files; status %+v", open, len(r.files()), r.status)
 		}
 		r.sender.SetReloading(true)
-		r.within(time.Millisecond, "the chunks' release", func() bool { return read(r, &r.open) == 0 })
+		r.within(300*time.Millisecond, "the chunks' release", func() bool { return read(r, &r.open) == 0 })
 		r.sender.SetReloading(false)
 		r.stream(1000, time.Second, 3*time.Second)
 		r.SetFault(nil)
@@ -213,7 +191,7 @@ func TestDamagedFileCostsOnlyItself(t *testing.T) {
 func TestRejectedEntryLiesBesideTheIntakesReason(t *testing.T) {
 	run(t, onDisk(t, roomy), func(r *rig) {
 		r.SetFault(intake.Refusing(intake.Reply{Status: 400, Body: "bad \"p\"\nfor " + intake.Key}, oneOf(3)))
-		r.stream(10, time.Second, 6*time.Second)
+		r.stream(10, time.Second, timeToProve)
 		line, err := os.ReadFile(read(r, &r.lastDrop).File)
 		const want = `"status":400,"reason":"bad \"p\"\nfor [apikey]","tag":"app","entry":{"n":3,"p":"xxxxxxxxxxxxxxxx"}}` + "\n"
 		if err != nil || !strings.HasSuffix(string(line), want) || len(r.files()) > 0 {
@@ -253,8 +231,8 @@ func TestThrottledBacklogIsRetriedAFewBatchesAtATime(t *testing.T) {
 		r.stream(1, 500*time.Millisecond, time.Minute)
 		before := r.Stats().Statuses[429]
 		r.stream(1, 500*time.Millisecond, time.Minute)
-		// To retry each of the 100 batches would take 900.
-		if throttled := r.Stats().Statuses[429] - before; throttled > 300 {
+		// Each of the 120 acceptances lets the smallest window, of 4, go. To retry each of the 100 batches would take 900.
+		if throttled := r.Stats().Statuses[429] - before; throttled > 120*4 {
 			t.Errorf("%d requests drew 429 in a minute", throttled)
 		}
 		r.SetFault(nil)

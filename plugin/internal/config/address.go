@@ -43,8 +43,6 @@ func (r *reader) address(partial bool) *url.URL {
 
 	if partial && name.value == "" {
 		r.fail("url", "Host, Port and TLS cannot be read in this Fluent Bit; write the intake's address as url, or set site")
-	} else if partial {
-		r.warn("Host, Port, TLS, tls.*, net.* and Retry_Limit cannot be read in this Fluent Bit, and have no effect")
 	}
 	if name.value == "" {
 		name.value = r.site("DD_SITE", cmp.Or(r.getenv("DD_SITE"), defaultSite))

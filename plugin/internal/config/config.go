@@ -3,12 +3,11 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +29,9 @@ type Setting struct {
 type Section struct {
 	Settings []Setting
 	Service  []Setting // the [SERVICE] section
+	Inputs   [][]Setting
+	// MatchesAll is set if this is the only output of the only input. It then needs no Match.
+	MatchesAll bool
 	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
 	Partial bool
 	// OpensProxyCA is set if Fluent Bit itself loads the CAs for a proxy.
@@ -46,9 +48,8 @@ type Config struct {
 	BatchWait time.Duration
 	BatchLull time.Duration // without a new chunk, that ends the wait early
 	Blocking  bool          // flushes are not to park
-	Workers   int
-	// Host holds the keys that Fluent Bit reads itself. An empty one is not set.
-	Host map[string]string
+	// EndsByItself is set if an input ends Fluent Bit when it has read all there is.
+	EndsByItself bool
 
 	// FromRetryLimit is set if the retry timeout was derived from Retry_Limit.
 	FromRetryLimit bool
@@ -80,9 +81,10 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	}
 	c.Sender.RetryTimeout, c.FromRetryLimit = r.retryTimeout()
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
-	c.Workers = r.workers()
-	c.Host = r.hostValues(section)
+	r.checkHostKeys(section)
+	r.checkMasksAreKnown(section)
 	c.Spool = r.spool(section, &c.Sender)
+	c.placeIn(section)
 	r.checkFIPS(section)
 	c.Warnings = r.warnings
 	return c, errors.Join(r.errs...)
@@ -97,7 +99,7 @@ func (r *reader) compression() sender.Compression {
 	} else {
 		codec = sender.Codec(r.choice("compress", string(sender.Gzip), string(sender.Zstd), string(sender.None)))
 	}
-	return sender.Compression{Codec: codec, Level: r.integer("compression_level", sender.DefaultLevel, 1, codec.HighestLevel())}
+	return sender.Compression{Codec: codec, Level: r.integer("compression_level", sender.DefaultLevel, 1, codec.MaxLevel())}
 }
 
 // ownHeaders describe the body or carry the key, each with the setting to use instead.
@@ -164,24 +166,32 @@ func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
 func (c *Config) Destination() string {
 	address := c.Sender.URL
 	path := strings.ReplaceAll(address.EscapedPath(), c.Sender.APIKey(), "[apikey]")
-	text := fmt.Sprintf("%s://%s%s", address.Scheme, address.Host, path)
-	if proxy := c.Sender.Network.Proxy; proxy != nil {
-		text += fmt.Sprintf(" through %s://%s", proxy.Scheme, proxy.Host)
-	}
-	return text
+	return fmt.Sprintf("%s://%s%s%s", address.Scheme, address.Host, path, proxyText(c.Sender.Network.Proxy))
 }
 
-// Restore returns a section's last good settings, with what has to follow the rest
-// of the new configuration.
-func (c Config) Restore(good Config) Config {
-	// An input's routes may name the new Alias.
-	good.Host = maps.Clone(good.Host)
-	good.Host["alias"] = cmp.Or(c.Host["alias"], good.Host["alias"])
-	good.Spool.Identity.Alias = good.Host["alias"]
-	c.Spool.Identity = good.Spool.Identity
-	if good.Spool.InMemory && !c.Spool.InMemory {
-		// Chunks may be on disk now.
-		good.Spool = c.Spool
+func proxyText(proxy *url.URL) string {
+	if proxy == nil {
+		return ""
 	}
-	return good
+	return fmt.Sprintf(" through %s://%s", proxy.Scheme, proxy.Host)
+}
+
+// SendsLike reports whether another section's requests go the same way to the same account.
+func (c Config) SendsLike(other Config) bool {
+	return c.Spool.Identity.Account == other.Spool.Identity.Account && proxyText(c.Sender.Network.Proxy) == proxyText(other.Sender.Network.Proxy)
+}
+
+// In returns last good settings for the inputs and storage of a new configuration.
+func (c Config) In(section Section) Config {
+	c.placeIn(section)
+	return c
+}
+
+// checkMasksAreKnown refuses to run with some masks missing.
+func (r *reader) checkMasksAreKnown(section Section) {
+	for _, key := range []string{"mask", "mask_pattern"} {
+		if section.Partial && r.has(key) {
+			r.fail(key, "this Fluent Bit shows the plugin only the first line of a key, so a mask could be missed; use a version that the README lists, or mask with a filter")
+		}
+	}
 }

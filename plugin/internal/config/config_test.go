@@ -24,7 +24,7 @@ import (
 
 const secret = "s3cr3t"
 
-// parse reads "key value", "[service key] value" and "$VARIABLE value" items, separated by "|".
+// parse reads "key value", "[service key] value", "(input) key=value ..." and "$VARIABLE value" items, separated by "|".
 // DD_API_KEY is set unless an item says otherwise.
 func parse(items string) (Config, error) {
 	var section Section
@@ -36,6 +36,13 @@ func parse(items string) (Config, error) {
 			env[name] = value
 		case strings.HasPrefix(key, "["):
 			section.Service = append(section.Service, Setting{Key: strings.Trim(key, "[]"), Value: value})
+		case key == "(input)":
+			section.Inputs = append(section.Inputs, nil)
+			for pair := range strings.FieldsSeq(value) {
+				key, value, _ := strings.Cut(pair, "=")
+				last := len(section.Inputs) - 1
+				section.Inputs[last] = append(section.Inputs[last], Setting{Key: key, Value: value})
+			}
 		case key == "(partial)":
 			section.Partial = true
 		case key != "":
@@ -124,8 +131,8 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		"retry_limit 9|retry_limit 2":                {retriesOf, "1m30s true"},
 		"host a|port 1|tls on|host b|port 2|tls off": {func(c Config) string { return c.Destination() }, "http://b:2/api/v2/logs"},
 		"tls.verify off|tls.verify on":               {warningsOf, "tls.verify is set more than once; the last value counts"},
-		"workers auto":                               {warningsOf, `workers: "auto" counts as 0; write a whole number`},
-		"workers 2x":                                 {func(c Config) string { return fmt.Sprint(c.Workers) }, "2"},
+		"workers auto":                               {warningsOf, ""},
+		`alias "dd"`:                                 {warningsOf, "alias: Fluent Bit takes the quotes or spaces around this value for part of the name in logs and metrics; remove them"},
 		`tls.min_version 1.3|match |match_regex a`:   {warningsOf, ""},
 		"retry_limit none":                           {retriesOf, "0s false"},
 		`port "8080"|host a`:                         {func(c Config) string { return c.Sender.URL.Host }, "a:8080"},
@@ -173,19 +180,23 @@ func TestNetworkKeys(t *testing.T) {
 
 func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 	for section, want := range map[string]string{
-		"$DD_API_KEY ":                           "apikey: missing",
-		"apikey ":                                "apikey: the value is empty",
-		"site ":                                  "site: the value is empty",
-		"url ":                                   "url: the value is empty",
-		"apikey " + secret + " # production":     "^apikey: a comment after a value[^\n]*$",
-		"apikey " + secret + " x":                "apikey: not an API key",
-		"apikey $" + secret:                      `apikey: .*write it as \$\{NAME\}$`,
-		"apikey <" + secret + ">":                "apikey: not an API key",
-		"site $(DD_SITE)":                        "site: the value starts with a variable",
-		"dd_source nginx # web":                  "dd_source: a comment",
-		"dd_tags $a['b']\t#c":                    "dd_tags: a comment",
-		"match * # all":                          "match: a comment",
-		"match_regex ^a # app":                   "match_regex: a comment",
+		"$DD_API_KEY ":                          "apikey: missing",
+		"apikey ":                               "apikey: the value is empty",
+		"site ":                                 "site: the value is empty",
+		"url ":                                  "url: the value is empty",
+		"apikey " + secret + " # production":    "^apikey: a comment after a value[^\n]*$",
+		"apikey " + secret + " x":               "apikey: not an API key",
+		"apikey $" + secret:                     `apikey: .*write it as \$\{NAME\}$`,
+		"apikey <" + secret + ">":               "apikey: not an API key",
+		"site $(DD_SITE)":                       "site: the value starts with a variable",
+		"dd_source nginx # web":                 "dd_source: a comment",
+		"dd_tags $a['b']\t#c":                   "dd_tags: a comment",
+		"match * # all":                         "match: a comment",
+		"match_regex ^a # app":                  "match_regex: a comment",
+		`match "a*"`:                            "match: .*quotes.*remove them",
+		`match_regex '^a'`:                      "match_regex: .*quotes.*remove them",
+		"(partial)|site datadoghq.eu|mask card": "mask: .*could be missed",
+		"(partial)|site datadoghq.eu|mask_pattern a": "mask_pattern: .*could be missed",
 		"match ":                                 "match: the value is empty",
 		"match_regex ":                           "match_regex: the value is empty",
 		"dd_service bob's # c":                   "dd_service: a comment",
@@ -326,19 +337,38 @@ func TestEmptyValueOfADecisiveKeyIsRefused(t *testing.T) {
 	}
 }
 
-func TestSpoolSettings(t *testing.T) {
+func TestWhereTheSpoolIsAndWhenChunksWait(t *testing.T) {
+	const tailDB, forward = "(input) Name=tail DB=/d/t.db", "(input) Name=forward Mem_Buf_Limit=2M"
+	const onDisk = " {1000000000 false} early"
 	for section, want := range map[string]string{
-		"":                                 " true {0 false}",
-		"storage.total_limit_size 2M":      " true {0 false}",
-		"spool_limit 64 mb":                " true {64000000 false}",
-		"[storage.path] /s":                "/s/.datadog_logs false {1000000000 false}",
-		"[storage.path] /s|spool_path /s/": "/s/.datadog_logs false {1000000000 false}",
-		"spool_path /p|spool_limit 1.5G":   "/p false {1500000000 false}",
-		"[storage.path] /s|storage.total_limit_size 2M": "/s/.datadog_logs false {2000000 true}",
-		"(partial)|site datadoghq.eu":                   " false {0 false}",
+		"":                               " {0 false} early",
+		"storage.total_limit_size 2M":    " {0 false} early",
+		"spool_limit 64 mb":              " {64000000 false} early",
+		"[storage.path] /s":              "/s/.datadog_logs" + onDisk,
+		"spool_path /p|spool_limit 1.5G": "/p {1500000000 false} early",
+		"[storage.path] /s|storage.total_limit_size 2M": "/s/.datadog_logs {2000000 true} early",
+
+		tailDB:                                  "/d/.datadog_logs-t.db" + onDisk,
+		tailDB + "|storage.total_limit_size 2M": "/d/.datadog_logs-t.db" + onDisk,
+		tailDB + "|[storage.path] /s":           "/s/.datadog_logs" + onDisk,
+		forward + "|(input) name=systemd db=/j/j.db|" + tailDB: "/j/.datadog_logs-j.db" + onDisk,
+		"(input) Name=tail DB=:memory:":                        " {0 false} early",
+
+		forward:                                " {0 false} waits",
+		forward + "|spool_limit 5M":            " {5000000 false} early",
+		forward + "|spool_path /p":             "/p" + onDisk,
+		"(input) Name=forward Mem_Buf_Limit=0": " {0 false} early",
+		"(input) Name=Tail Mem_Buf_Limit=5M|(input) Name=systemd Mem_Buf_Limit=5M": " {0 false} early",
+		"(partial)|site datadoghq.eu":                            " {0 false} waits",
+		"(input) Name=tail Exit_On_Eof=True|spool_path /p":       "/p {1000000000 false} waits",
+		"(input) Name=exec Exit_After_Oneshot=on|spool_limit 5M": " {5000000 false} waits",
+		"(input) Name=stdin":                                     " {0 false} waits",
+		"(input) Name=tail Exit_On_Eof=off":                      " {0 false} early",
 	} {
-		if s := mustParse(t, section).Spool; fmt.Sprintf("%s %v %v", s.Root, s.InMemory, s.Limits) != want {
-			t.Errorf("%q gives %+v, want %s", section, s, want)
+		c := mustParse(t, section)
+		acknowledgement := map[bool]string{false: "early", true: "waits"}[c.Sender.WaitForIntake]
+		if got := fmt.Sprintf("%s %v %s", c.Spool.Root, c.Spool.Limits, acknowledgement); got != want {
+			t.Errorf("%q gives %q, want %q", section, got, want)
 		}
 	}
 }

@@ -37,10 +37,6 @@ func newReader(settings []Setting, getenv func(string) string) *reader {
 		}
 		// In an extended regular expression, comments are part of the syntax.
 		if before, found := cutComment(trim(setting.Value)); found && (key != "match_regex" || !strings.Contains(before, "(?x")) {
-			if slices.Contains(hostKeys, key) {
-				// At a reload, Match and Alias still tell which section this is.
-				r.values[key] = []string{unquote(before)}
-			}
 			r.fail(keyForMessage(key), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
 			continue
 		}

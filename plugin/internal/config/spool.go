@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"net/http"
+	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -14,57 +18,124 @@ import (
 )
 
 const (
-	// The dot keeps Fluent Bit from taking the folder's files for chunks.
-	defaultSpoolFolder = ".datadog_logs"
-	defaultSpoolLimit  = 1_000_000_000
+	defaultSpoolLimit = 1_000_000_000
 
-	// leastSpoolLimit holds a few batches. A smaller number most likely lacks its unit.
-	leastSpoolLimit = 100_000
+	// minSpoolLimit holds a few batches. A smaller number most likely lacks its unit.
+	minSpoolLimit = 100_000
 )
 
 // Spool says where a section's batches wait.
 type Spool struct {
-	Root     string // empty if they wait in memory, or not at all
-	InMemory bool
+	Root     string   // empty if they wait in memory
+	Defaults []string // the roots that the spool would have without spool_path, where batches may wait too
+	Storage  string   // Fluent Bit's storage.path
 	Limits   spool.Limits
 	Identity spool.Identity
+
+	// These are as typed: spool_path, spool_limit and storage.total_limit_size.
+	path              string
+	limit, totalLimit int64
 }
 
 func (r *reader) spool(section Section, destination *sender.Config) Spool {
-	s := Spool{Identity: r.identity(destination)}
-	storage := absolute(serviceValue(section, "storage.path"))
-	if s.Root = absolute(r.text("spool_path", "")); storage != "" && (s.Root == "" || s.Root == storage) {
-		s.Root = filepath.Join(storage, defaultSpoolFolder)
+	s := Spool{
+		Identity:   r.identity(section, destination),
+		path:       absolute(r.text("spool_path", "")),
+		limit:      r.size("spool_limit"),
+		totalLimit: r.size("storage.total_limit_size"),
 	}
-	// A chunk that may be on disk is never acknowledged from memory.
-	s.InMemory = s.Root == "" && !section.Partial
-
-	s.Limits.Bytes = r.size("spool_limit")
-	if s.Limits.Bytes < leastSpoolLimit && r.text("spool_limit", "") != "" {
+	if s.limit < minSpoolLimit && r.text("spool_limit", "") != "" {
 		r.fail("spool_limit", "write a size of 100K or more, such as 500M or 2G")
 	}
-	// In memory, Fluent Bit ignores this key too.
-	if bound := r.size("storage.total_limit_size"); bound > 0 && s.Root != "" {
-		if s.Limits.Bytes > 0 {
-			r.fail("spool_limit", "storage.total_limit_size bounds the spool too; keep that to drop the oldest logs when it is full, or spool_limit to lose none")
-		}
-		s.Limits = spool.Limits{Bytes: bound, DropOldest: true}
-	}
-	if s.Limits.Bytes == 0 && s.Root != "" {
-		s.Limits.Bytes = defaultSpoolLimit
+	if s.limit > 0 && s.dropsOldest(serviceValue(section, "storage.path")) {
+		r.fail("spool_limit", "storage.total_limit_size bounds the spool too; keep that to drop the oldest logs when it is full, or spool_limit to lose none")
 	}
 	return s
 }
 
-// identity holds a digest of the key, from which the key cannot be had. Of a key
-// that may be rotated, it holds the file's name.
-func (r *reader) identity(destination *sender.Config) spool.Identity {
-	key := r.text("apikey_file", destination.APIKey())
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%q", destination.URL, key, destination.Header))
-	return spool.Identity{
-		Alias: r.text("alias", ""), Match: r.text("match", ""), MatchRegex: r.text("match_regex", ""),
-		Destination: fmt.Sprintf("%x", digest[:12]),
+// dropsOldest does not hold for a spool in memory or beside a DB, as Fluent Bit ignores the key without storage too.
+func (s *Spool) dropsOldest(storage string) bool {
+	return s.totalLimit > 0 && (s.path != "" || storage != "")
+}
+
+// placeIn decides what depends on the rest of Fluent Bit's configuration: where the
+// spool is, and whether a chunk may be acknowledged before Datadog has accepted it.
+func (c *Config) placeIn(section Section) {
+	s := &c.Spool
+	s.Storage = absolute(serviceValue(section, "storage.path"))
+	s.Defaults = nil
+	if s.Storage != "" {
+		s.Defaults = append(s.Defaults, filepath.Join(s.Storage, spool.DefaultRoot))
 	}
+	for _, input := range section.Inputs {
+		if root := rootBesideDB(input); root != "" {
+			s.Defaults = append(s.Defaults, root)
+		}
+	}
+	s.Root = cmp.Or(s.path, cmp.Or(s.Defaults...))
+
+	s.Limits = spool.Limits{Bytes: s.limit}
+	if s.limit == 0 && s.dropsOldest(s.Storage) {
+		s.Limits = spool.Limits{Bytes: s.totalLimit, DropOldest: true}
+	} else if s.limit == 0 && s.Root != "" {
+		s.Limits.Bytes = defaultSpoolLimit
+	}
+
+	c.EndsByItself = slices.ContainsFunc(section.Inputs, endsByItself)
+	saferAtSource := section.Partial || slices.ContainsFunc(section.Inputs, pushesBack)
+	c.Sender.WaitForIntake = c.EndsByItself || s.Root == "" && s.limit == 0 && saferAtSource
+}
+
+// rootBesideDB is empty for an input with no DB. The DB records what has been read, so its
+// folder is writable and lasts as long as is needed. Its name keeps apart the processes that share that folder.
+func rootBesideDB(input []Setting) string {
+	db := lastValue(input, "db")
+	if db == "" || db == ":memory:" {
+		return ""
+	}
+	db = absolute(db)
+	return filepath.Join(filepath.Dir(db), spool.DefaultRoot+"-"+filepath.Base(db))
+}
+
+// inputName leaves out the address in `-i name://address`.
+func inputName(input []Setting) string {
+	name, _, _ := strings.Cut(strings.ToLower(lastValue(input, "name")), "://")
+	return name
+}
+
+// endsByItself holds for an input after which there may be no next start.
+func endsByItself(input []Setting) bool {
+	return inputName(input) == "stdin" || IsOn(lastValue(input, "exit_on_eof")) || IsOn(lastValue(input, "exit_after_oneshot"))
+}
+
+// pushesBack holds for an input that pauses while chunks wait, so that its senders keep the
+// rest. With no DB, tail and systemd forget their place at a restart, so a pause saves nothing.
+func pushesBack(input []Setting) bool {
+	on, isSwitch := booleans[strings.ToLower(cmp.Or(lastValue(input, "mem_buf_limit"), "off"))]
+	hasLimit := on || !isSwitch
+	return hasLimit && inputName(input) != "tail" && inputName(input) != "systemd"
+}
+
+// identity has the rules as Fluent Bit applies them.
+func (r *reader) identity(section Section, destination *sender.Config) spool.Identity {
+	key := destination.APIKey()
+	identity := spool.Identity{
+		Alias:       r.text("alias", ""),
+		Match:       lastValue(section.Settings, "match"),
+		MatchRegex:  lastValue(section.Settings, "match_regex"),
+		Account:     digest(destination.URL, key, nil),
+		Destination: digest(destination.URL, r.text("apikey_file", key), destination.Header),
+	}
+	if section.MatchesAll && identity.Match+identity.MatchRegex == "" {
+		identity.Match = "*"
+	}
+	return identity
+}
+
+// digest is part of the spool's format. The key cannot be had from it.
+func digest(address *url.URL, key string, header http.Header) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%q", address, key, header))
+	return fmt.Sprintf("%x", sum[:12])
 }
 
 // size reads bytes as Fluent Bit does, with K, M and G as powers of 1,000. It is 0 for none.
@@ -77,7 +148,7 @@ func (r *reader) size(key string) int64 {
 	// A comma may be meant as a decimal point, and would be dropped.
 	if err != nil || size > math.MaxInt64 || strings.Contains(typed, ",") {
 		r.fail(key, "%q is not a size; write one like 500M or 1.5G", typed)
-		return leastSpoolLimit
+		return minSpoolLimit
 	}
 	return int64(size)
 }

@@ -5,7 +5,7 @@ import "C"
 
 import (
 	"cmp"
-	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -32,7 +32,7 @@ func datadogLogsCheck() {
 	// A start that fails does so on the engine's thread, and has its own exit code.
 	if isDryRun := unix.Gettid() == os.Getpid(); isDryRun && !sound {
 		// The host would call the test successful, and up to 4.2 has done so already.
-		printError("", "the configuration test has failed")
+		printLine(slog.LevelError, "", "the configuration test has failed")
 		os.Exit(1)
 	}
 }
@@ -40,7 +40,7 @@ func datadogLogsCheck() {
 func checkSections() (sound bool) {
 	sections := unstartedSections()
 	if sections == nil {
-		printError("", "the sections cannot be read in this Fluent Bit, so they were not checked")
+		printLine(slog.LevelError, "", "the sections cannot be read in this Fluent Bit, so they were not checked")
 		return false
 	}
 	sound = true
@@ -49,17 +49,12 @@ func checkSections() (sound bool) {
 			continue
 		}
 		sound = false
-		alias, _ := lookUp(sections[started+i].Settings, "alias")
+		alias := lookUp(sections[started+i].Settings, "alias")
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			printError(":"+cmp.Or(alias, "section "+strconv.Itoa(started+i+1)), line)
+			printLine(slog.LevelError, ":"+cmp.Or(alias, "section "+strconv.Itoa(started+i+1)), line)
 		}
 	}
 	return sound
-}
-
-// printError is for when the host's logger may not be running.
-func printError(section, line string) {
-	fmt.Fprintf(os.Stderr, "[error] [output:%s%s] %s\n", plugin.Name, section, line)
 }
 
 func unstartedSections() []Section {

@@ -30,26 +30,39 @@ func configOf(context unsafe.Pointer) unsafe.Pointer { return words(context, 4)[
 func findConfig(instance unsafe.Pointer) (config unsafe.Pointer) {
 	if !exports("flb_context_get", "flb_output_set_property", "flb_config_set_property") || !attempt(func() bool {
 		// That the instance points to it too confirms the layout.
-		const mostWords = 1024
+		const maxWords = 1024
 		config = configOf(unsafe.Pointer(C.flb_context_get()))
-		return config != nil && slices.Contains(unsafe.Slice((*uintptr)(instance), mostWords), uintptr(config))
+		return config != nil && slices.Contains(unsafe.Slice((*uintptr)(instance), maxWords), uintptr(config))
 	}) {
 		return nil
 	}
 	return config
 }
 
-// set has the host change one of the instance's keys, so that no offset is needed.
+// set has the host change one of the instance's own keys, so that no offset is needed.
 func (in *Instance) set(key, value string) bool {
-	return in.config != nil && C.flb_output_set_property(in.native, cString(key), cString(value)) == 0
+	return exports("flb_output_set_property") && C.flb_output_set_property(in.native, cString(key), cString(value)) == 0
 }
 
-// endGrace makes an engine that is stopping do so at its next tick.
-func (in *Instance) endGrace() {
-	if in.config != nil {
-		C.flb_config_set_property(in.config, cString("grace"), cString("1"))
+// switchWorkersOff is for flushes that park or block alike. Workers would add nothing, and the host starts
+// a Go output's twice and stops them once (flb_plugin_proxy.c and flb_output.c, 3.2.3 to 5.1.1), and crashes after a reload.
+func (in *Instance) switchWorkersOff() { in.set("workers", "0") }
+
+// IsRegex reports whether Fluent Bit can compile an expression, or cannot be asked.
+func IsRegex(expression string) bool {
+	if !exports("flb_regex_create", "flb_regex_destroy") {
+		return true
 	}
+	compiled := C.flb_regex_create(cString(expression))
+	if compiled != nil {
+		C.flb_regex_destroy(compiled)
+	}
+	return compiled != nil
 }
+
+// OpensProxyCA reports whether the host loads tls.proxy.ca_file and tls.proxy.ca_path
+// itself, which it then does with or without `TLS on`.
+func OpensProxyCA() bool { return exports("flb_output_proxy_tls_ca_check") }
 
 // keepChunksMapped switches storage.backlog.flush_on_shutdown off. From 4.0.3 to 5.1.1,
 // all that it does is sb_segregate_chunks (plugins/in_storage_backlog/sb.c), which
@@ -62,7 +75,7 @@ func (in *Instance) keepChunksMapped() {
 		return
 	}
 	C.flb_config_set_property(in.config, cString(key), cString("off"))
-	if typed, _ := in.serviceValue(key); slices.Contains([]string{"on", "true", "yes"}, strings.ToLower(typed)) {
+	if slices.Contains([]string{"on", "true", "yes"}, strings.ToLower(in.serviceValue(key))) {
 		in.Log.Warn(key + " is switched off, as it takes chunks away from outputs that are reading them; the grace period still sends what it can")
 	}
 }

@@ -47,8 +47,6 @@ size_t host_block_size(void *block) {
     return same ? measure(block) : 0;
 }
 
-uintptr_t host_stack_address(void) { return (uintptr_t)__builtin_frame_address(0); }
-
 int host_is_exiting(void) { return &exit_signal != NULL && exit_signal != 0; }
 
 int host_is_reloading(void) { return &flb_bin_restarting != NULL && flb_bin_restarting == RELOAD_IN_PROGRESS; }
@@ -222,11 +220,6 @@ static void after_fork(void) {
 
 __attribute__((constructor)) static void on_load(void) { pthread_atfork(NULL, NULL, after_fork); }
 
-/* After a reload, logs may be in memory that no instance will be stopped for. */
-__attribute__((destructor)) static void on_unload(void) {
-    if (!forked) datadogLogsExit();
-}
-
 int FLBPluginInit(struct proxy_plugin *plugin) {
     static const char refusal[] = "[output:datadog_logs] a Go plugin cannot run after a fork: set `Daemon Off`, "
                                   "leave out -d, and let a service manager run Fluent Bit in the background";
@@ -254,6 +247,10 @@ int FLBPluginFlushCtx(struct output *output, const void *data, int size, const c
     return flush.result;
 }
 
+void FLBPluginOutputPreExit(int hot_reloading) {
+    if (!forked) datadogLogsPreExit(hot_reloading);
+}
+
 /* The host also calls this for an instance that never started, as in a dry run. */
 int FLBPluginExitCtx(struct output *output) {
     if (output) {
@@ -265,7 +262,7 @@ int FLBPluginExitCtx(struct output *output) {
 }
 
 void FLBPluginUnregister(struct proxy_definition *definition) {
-    if (!forked) datadogLogsUnregister(definition);
+    if (!forked) datadogLogsUnregister();
     free(definition->name);
     free(definition->description);
 }

@@ -2,8 +2,9 @@
 // the section as it was typed, the logger and the metrics. It imports no other
 // package of the plugin.
 //
-// Much of that lies outside Fluent Bit's published interface for Go. Each symbol
-// is resolved and each layout checked at run time, and what fails a check is not used.
+// Much of that lies outside Fluent Bit's published interface for Go. The rule there is:
+// read at the start, write only to our own instance, and never change what other plugins see.
+// Each symbol is resolved and each layout checked at run time, and what fails a check is not used.
 //
 // The callbacks run on these threads:
 //
@@ -12,8 +13,9 @@
 //	FLBPluginOutputPreRun                   the engine's, after every FLBPluginInit
 //	FLBPluginFlushCtx                       a coroutine of the engine's, or of a worker's where flushes block
 //	on_wake                                 the engine's; it resumes flushes, and publishes logs and metrics
-//	FLBPluginExitCtx                        the engine's, after its loop has ended; in a dry run, the main thread
-//	on_unload                               the one that ends the process
+//	FLBPluginOutputPreExit, ...ExitCtx      the engine's, after its loop has ended; in a dry run, the main thread
+//
+// Files that do not import C hold the decisions, and have unit tests.
 package host
 
 /*
@@ -32,6 +34,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -46,9 +49,9 @@ type Output interface {
 	Flush(data []byte, tag string, expires time.Time, done func(code int))
 	// Enter tells of a new stage, while a flush is open or the output is busy.
 	Enter(Stage)
-	// Close ends every open flush, at a stage other than Running. Once it has
-	// returned, the Instance logs to standard error and has no metrics.
-	Close(Stage)
+	// Close ends every open flush. Once it has returned, the Instance logs to
+	// standard error and has no metrics.
+	Close(Stop)
 }
 
 // A Plugin is what Fluent Bit is told of, and what it calls.
@@ -63,8 +66,8 @@ type Plugin struct {
 	Start func(*Instance) (Output, error)
 	// Run is called when all sections have started, and before any flush.
 	Run func()
-	// Exit is called when the process ends, with Fluent Bit already gone.
-	Exit func()
+	// Exit is called when the process is about to end, after every Close. It logs to standard error.
+	Exit func(*slog.Logger)
 }
 
 // An Instance is Fluent Bit's side of one [OUTPUT] section.
@@ -85,6 +88,8 @@ type Instance struct {
 	parking *parking      // nil where flushes block
 	noticed chan struct{} // has a blocked flush publish logs and metrics
 	watcher watcher
+	// retries is set if Fluent Bit has been told to offer a chunk again that is handed back.
+	retries bool
 
 	// alive is held, for reading, by whatever uses c from a goroutine that may outlast the instance.
 	alive sync.RWMutex
@@ -97,6 +102,10 @@ var (
 	started int
 	// ran is set once a configuration has started whole.
 	ran bool
+	// live counts the instances that have started and not stopped.
+	live atomic.Int32
+	// hotReloading is what FLBPluginOutputPreExit was last told.
+	hotReloading atomic.Bool
 )
 
 // Register answers FLBPluginRegister. Fluent Bit then starts an output for each section.
@@ -104,7 +113,8 @@ func Register(definition unsafe.Pointer, p Plugin) int {
 	// With these flags the core accepts Host, Port and TLS (include/fluent-bit/flb_io.h and flb_output.h).
 	// Its TLS is optional, so that it loads no tls.* file unless the section says `TLS on`.
 	const optionalTLS, outputNet = 4, 32
-	if started = 0; plugin.Name == "" {
+	started = 0
+	if plugin.Name == "" {
 		// At a reload, the running instances are reading it.
 		plugin = p
 	}
@@ -115,7 +125,6 @@ func Register(definition unsafe.Pointer, p Plugin) int {
 	common := *(*C.struct_proxy_definition)(unsafe.Pointer(&filled))
 	common.flags = optionalTLS | outputNet
 	*(*C.struct_proxy_definition)(definition) = common
-	noteRegistered(definition)
 	registerKeys(definition)
 	return code
 }
@@ -132,16 +141,18 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 	in.c.api, in.c.name = proxy.api, proxy.name
 	in.c.handle = C.uintptr_t(cgo.NewHandle(in))
 	in.readNameAndLevel()
+	in.watcher.readStage = currentStage
+	in.watcher.enter = func(stage Stage) { in.survive(func() { in.output.Enter(stage) }) }
+	in.watcher.onTick = in.Publish
 
 	err := errors.New("the plugin failed to start")
 	in.survive(func() {
 		in.config = findConfig(in.native)
 		in.position = started
-		if started++; in.position == 0 {
-			noteRunning(in.config)
-		}
+		started++
 		in.readSections()
 		in.readGrace()
+		in.switchWorkersOff()
 		in.keepChunksMapped()
 		if exports("flb_engine_evl_get", "mk_event_add", "mk_event_del") {
 			C.host_join_loop(in.c, in.native)
@@ -158,6 +169,7 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 	if in.parking != nil {
 		go in.receive()
 	}
+	live.Add(1)
 	C.host_publish(in.c)
 	// fluent-bit-go's contexts cannot be read from C, nor ever be freed.
 	*proxy.context = unsafe.Pointer(in.c)
@@ -167,28 +179,37 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 //export datadogLogsRun
 func datadogLogsRun() {
 	ran = true
-	for _, start := range workersDue {
-		start()
-	}
-	workersDue = nil
 	surviveAlone(plugin.Run)
 }
+
+//export datadogLogsPreExit
+func datadogLogsPreExit(isHotReload C.int) { hotReloading.Store(isHotReload != 0) }
 
 //export datadogLogsStop
 func datadogLogsStop(c *C.struct_output) {
 	in := instanceOf(c)
 	in.survive(func() {
 		in.stopReceiving()
-		in.output.Close(in.stopWatching())
+		in.watcher.stop()
+		in.output.Close(readSignals().stop(hotReloading.Load()))
 	})
 	in.free()
+	live.Add(-1)
 }
 
-//export datadogLogsExit
-func datadogLogsExit() {
-	if ran {
-		surviveAlone(plugin.Exit)
+//export datadogLogsUnregister
+func datadogLogsUnregister() {
+	if ran && live.Load() == 0 && readSignals().isLastUnregister(hotReloading.Load()) {
+		surviveAlone(func() { plugin.Exit(aloneLog()) })
 	}
+}
+
+func (in *Instance) readNameAndLevel() {
+	if exports("flb_output_name") {
+		in.c.name = C.flb_output_name(in.native)
+	}
+	in.name = C.GoString(in.c.name)
+	in.Log = slog.New(&logHandler{level: in.logLevel(), write: in.writeLog})
 }
 
 func (in *Instance) free() {
@@ -216,8 +237,8 @@ func (in *Instance) ifAlive(work func()) bool {
 
 func instanceOf(c *C.struct_output) *Instance { return cgo.Handle(c.handle).Value().(*Instance) }
 
-// wake has a thread of the host publish what is waiting.
-func (in *Instance) wake() {
+// Publish has a thread of the host publish the metrics and lines that wait.
+func (in *Instance) Publish() {
 	in.ifAlive(func() { C.host_wake(in.c) })
 	select {
 	case in.noticed <- struct{}{}:
@@ -237,7 +258,7 @@ func (in *Instance) survive(work func()) (ok bool) {
 }
 
 // surviveAlone is survive for a callback that belongs to no instance.
-func surviveAlone(work func()) { (&Instance{Log: slog.Default()}).survive(work) }
+func surviveAlone(work func()) { (&Instance{Log: aloneLog()}).survive(work) }
 
 func exports(symbols ...string) bool {
 	for _, symbol := range symbols {

@@ -34,17 +34,7 @@ struct proxy_plugin {
 struct proxy_definition_with_map {
     struct proxy_definition first;
     int event_type;
-    struct config_map *config_map;
-};
-
-/* flb_config_map (include/fluent-bit/flb_config_map.h, 5.1.1). An array of them ends with a NULL name. */
-struct config_map {
-    int type;
-    char *name, *default_value;
-    int flags, set_property;
-    uintptr_t offset;
-    char *description;
-    void *filled_by_host[7];
+    void *config_map;
 };
 
 /* Internals that the executable exports. They are weak, so the object loads
@@ -103,14 +93,9 @@ WEAK const char *flb_output_name(void *instance);
 WEAK int flb_output_set_property(void *instance, const char *key, const char *value);
 WEAK const char *flb_output_get_property(const char *key, void *instance);
 WEAK void *flb_output_new(void *config, const char *name, void *data, int public_only);
-WEAK int flb_output_enable_multi_threading(void *instance, void *config);
 WEAK int flb_output_instance_destroy(void *instance);
-WEAK int flb_output_check(void *config);
-WEAK void *flb_output_get_instance(void *config, int id);
 WEAK void *flb_regex_create(const char *pattern);
 WEAK int flb_regex_destroy(void *regex);
-WEAK struct mk_list *flb_config_map_create(void *config, struct config_map *map);
-WEAK void flb_config_map_destroy(struct mk_list *map);
 WEAK int flb_config_set_property(void *config, const char *key, const char *value);
 WEAK int flb_config_set_program_name(void *config, char *name);
 WEAK struct flb_cf_section *flb_cf_section_get_by_name(void *document, char *name);
@@ -163,7 +148,6 @@ int host_is_exiting(void);
 int host_is_reloading(void);
 /* The argument is unused: cgo's wrapper for a void f(void) fails under -Wextra. */
 void host_restore_signals(void *unused);
-uintptr_t host_stack_address(void);
 
 void host_join_loop(struct output *output, void *instance);
 void host_leave_loop(struct output *output);

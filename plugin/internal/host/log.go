@@ -4,13 +4,8 @@ package host
 import "C"
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
-	"unicode"
 )
 
 // logLevels are in the order of Fluent Bit's, which count from 1.
@@ -25,39 +20,12 @@ func (in *Instance) logLevel() slog.Level {
 	return slog.LevelError + 1
 }
 
-// A logHandler writes lines in the form of Fluent Bit's own outputs.
-type logHandler struct {
-	instance *Instance
-	level    slog.Level
-	attrs    []slog.Attr
-}
-
-func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
-
-func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &logHandler{h.instance, h.level, slices.Concat(h.attrs, attrs)}
-}
-
-// WithGroup keeps attributes flat, as the host's lines are.
-func (h *logHandler) WithGroup(string) slog.Handler { return h }
-
-func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
-	in := h.instance
-	line := record.Message
-	record.AddAttrs(h.attrs...)
-	for attr := range record.Attrs {
-		// Quoting keeps a tag or an error from forging a line.
-		format := " %s=%s"
-		if strings.ContainsFunc(attr.Value.String(), func(c rune) bool { return c == ' ' || c == '"' || !unicode.IsPrint(c) }) {
-			format = " %s=%q"
-		}
-		line += fmt.Sprintf(format, attr.Key, attr.Value)
+func (in *Instance) writeLog(level slog.Level, line string) {
+	queued := in.ifAlive(func() {
+		C.host_notify(in.c, C.LOG_LINE, nil, C.double(slices.Index(logLevels, level)+1), cString(line))
+	})
+	if !queued {
+		printLine(level, ":"+in.name, line)
 	}
-	if !in.ifAlive(func() {
-		C.host_notify(in.c, C.LOG_LINE, nil, C.double(slices.Index(logLevels, record.Level)+1), cString(line))
-	}) {
-		fmt.Fprintf(os.Stderr, "[%5s] [output:%s:%s] %s\n", strings.ToLower(record.Level.String()), plugin.Name, in.name, line)
-	}
-	in.wake()
-	return nil
+	in.Publish()
 }

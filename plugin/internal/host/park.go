@@ -20,17 +20,12 @@ type parking struct {
 // Park makes flushes park, and reports whether this Fluent Bit allows it. It may
 // be called during the start only.
 func (in *Instance) Park() bool {
-	if in.c.loop == nil || !exports("flb_coro_get", "flb_coro_set", "co_active", "co_switch") {
+	// Where the configuration is found, workers and flush_on_shutdown are switched off.
+	if in.c.loop == nil || in.config == nil || !exports("flb_coro_get", "flb_coro_set", "co_active", "co_switch") {
 		return false
 	}
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
-		return false
-	}
-	// Workers would add nothing, and the host leaks them at a reload and waits
-	// for their parked flushes for ever at an exit.
-	if !in.set("workers", "0") {
-		_ = unix.Close(fd)
 		return false
 	}
 	C.host_start_parking(in.c)
@@ -77,11 +72,9 @@ func (in *Instance) stopReceiving() {
 }
 
 func (in *Instance) submit(flush *C.struct_flush, expires time.Time, done func(code int)) {
-	if in.changeWork(func(w *watcher) { w.flushes++ }) {
-		in.survive(in.watch)
-	}
+	in.watcher.openFlush()
 	finish := func(code int) {
-		in.changeWork(func(w *watcher) { w.flushes-- })
+		in.watcher.closeFlush()
 		done(code)
 	}
 	data := unsafe.Slice((*byte)(flush.data), flush.size)

@@ -1,17 +1,10 @@
 package host
 
-// #include <stdlib.h>
-// #include "host.h"
-import "C"
-
 import (
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unsafe"
-
-	"github.com/fluent/fluent-bit-go/output"
 )
 
 // A Setting is one line of a section, with its ${variables} expanded.
@@ -28,9 +21,13 @@ type Setting struct {
 type Section struct {
 	Settings []Setting
 	Service  []Setting // the [SERVICE] section
+	Inputs   [][]Setting
+	// MatchesAll is set if this is the only output of the only input. It then needs no Match.
+	MatchesAll bool
 
 	// Partial is set where the text cannot be had. Settings then lacks the keys that
-	// Fluent Bit keeps for itself, such as Host and Match, and Service is empty.
+	// Fluent Bit keeps for itself, such as Host and Match, and all but the first
+	// line of a key. Nothing is known of the other sections.
 	Partial bool
 }
 
@@ -40,177 +37,88 @@ func (in *Instance) Sections() (all []Section, own int) {
 	if in.sections != nil {
 		return in.sections, in.position
 	}
-	return []Section{in.partialSection()}, 0
+	return []Section{partialSection(plugin.Keys, in.get)}, 0
 }
 
-// serviceValue is a key of [SERVICE]. Where that cannot be read, known is false.
-func (in *Instance) serviceValue(key string) (value string, known bool) {
-	if in.sections == nil {
-		return "", false
+// partialSection holds what the published interface tells of an instance.
+func partialSection(keys map[string]string, get func(key string) string) Section {
+	section := Section{Partial: true}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if value := get(key); value != "" {
+			section.Settings = append(section.Settings, Setting{Key: key, Value: value})
+		}
 	}
-	value, _ = lookUp(in.sections[0].Service, key)
-	return value, true
+	return section
 }
 
-func (in *Instance) get(key string) string {
-	return output.FLBPluginConfigKey(unsafe.Pointer(in.plugin), key)
+// serviceValue is a key of [SERVICE], or empty if that cannot be read.
+func (in *Instance) serviceValue(key string) string {
+	if in.sections == nil {
+		return ""
+	}
+	return lookUp(in.sections[0].Service, key)
 }
 
 // lookUp finds the last value of a key, which is the one that Fluent Bit keeps.
-func lookUp(settings []Setting, key string) (value string, found bool) {
+func lookUp(settings []Setting, key string) string {
 	for _, setting := range slices.Backward(settings) {
 		if strings.EqualFold(setting.Key, key) {
-			return setting.Value, true
+			return setting.Value
 		}
 	}
-	return "", false
+	return ""
 }
 
-// readSections counts on Fluent Bit to start the instances in the order of their sections.
-func (in *Instance) readSections() {
-	if all := readSections(in.config, in.native); in.position < len(all) && in.agreesWith(all[in.position].Settings) {
-		in.sections = all
-	}
-}
+// A document is a whole configuration, before its variables are expanded.
+type document struct{ services, inputs, outputs [][]Setting }
 
-// readSections returns the plugin's sections, or nil. It expands variables through an instance.
-func readSections(config, instance unsafe.Pointer) (sections []Section) {
-	if config == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name", "flb_output_get_property") {
-		return nil
+// sections returns the outputs that have the plugin's name.
+func (d document) sections(pluginName string, expand func(string) string) (sections []Section) {
+	shared := Section{Service: expandAll(slices.Concat(d.services...), expand), MatchesAll: len(d.inputs) == 1 && len(d.outputs) == 1}
+	for _, input := range d.inputs {
+		shared.Inputs = append(shared.Inputs, expandAll(input, expand))
 	}
-	if !attempt(func() bool {
-		document := findDocument(config)
-		if document == nil {
-			return false
+	for _, output := range d.outputs {
+		// On the command line, `-o name://host:port` gives an address too.
+		name, address, hasAddress := strings.Cut(expand(lookUp(output, "name")), "://")
+		if !strings.EqualFold(name, pluginName) {
+			continue
 		}
-		e := expander{instance: instance}
-		var service []Setting
-		if typed := C.flb_cf_section_get_by_name(document, cString("service")); typed != nil {
-			service = e.expandAll(properties(typed))
+		section := shared
+		section.Settings = expandAll(output, expand)
+		if hasAddress {
+			section.Settings = append(section.Settings, Setting{Key: "host", Value: address})
 		}
-		first := C.flb_cf_section_get_by_name(document, cString("output"))
-		for link := &first.siblings; link != first.siblings.prev; link = link.next {
-			typed := (*C.struct_flb_cf_section)(unsafe.Add(unsafe.Pointer(link), -int(unsafe.Offsetof(first.siblings))))
-			if link.next.prev != link || !strings.EqualFold(C.GoString(typed.name), "output") {
-				return false
-			}
-			name, _ := lookUp(properties(typed), "name")
-			// On the command line, `-o name://host:port` gives an address too.
-			name, address, hasAddress := strings.Cut(e.expand(name), "://")
-			if !strings.EqualFold(name, plugin.Name) {
-				continue
-			}
-			settings := e.expandAll(properties(typed))
-			if hasAddress {
-				settings = append(settings, Setting{Key: "host", Value: address})
-			}
-			sections = append(sections, Section{Settings: settings, Service: service})
-		}
-		return true
-	}) {
-		return nil
+		sections = append(sections, section)
 	}
 	return sections
 }
 
-// findDocument returns the parsed configuration, a struct flb_cf, or nil.
-func findDocument(config unsafe.Pointer) unsafe.Pointer {
-	// The host's setter shows where program_name lies. Up to 3.2, struct flb_config
-	// holds a table of all tasks, so the scratch copy is large.
-	const scratchWords = 64 << 10
-	scratch := C.calloc(scratchWords, C.sizeof_uintptr_t)
-	defer C.free(scratch)
-	C.flb_config_set_program_name(scratch, cString("?"))
-	name := slices.IndexFunc(words(scratch, scratchWords), func(word unsafe.Pointer) bool { return word != nil })
-	C.flb_sds_destroy((*C.char)(words(scratch, scratchWords)[name]))
-
-	// cf_main lies four words before it (include/fluent-bit/flb_config.h, 3.2.3 to 5.1.1).
-	document := words(config, name)[name-4]
-	// C is given it only if it has the row of lists that struct flb_cf has from its
-	// third word on (include/fluent-bit/config_format/flb_cf.h, 3.2.3 to 5.1.1).
-	lists := unsafe.Slice((*C.struct_mk_list)(document), 9)[1:]
-	for i := range lists {
-		if lists[i].next.prev != &lists[i] {
-			return nil
-		}
-	}
-	return document
-}
-
-// properties gives each member of a YAML list as a line of its own. It panics on a layout that it does not know.
-func properties(section *C.struct_flb_cf_section) (settings []Setting) {
-	head := section.properties
-	for link := head.next; link != head; link = link.next {
-		if link.next.prev != link {
-			panic("not a list")
-		}
-		pair := (*C.struct_cfl_kvpair)(unsafe.Add(unsafe.Pointer(link), -int(unsafe.Offsetof(C.struct_cfl_kvpair{}.link))))
-		values := []*C.struct_cfl_variant{pair.value}
-		if pair.value._type == C.VARIANT_ARRAY {
-			array := (*C.struct_cfl_array)(pair.value.data)
-			values = unsafe.Slice(array.entries, array.count)
-		}
-		key := C.GoString(pair.key)
-		if len(values) == 0 {
-			settings = append(settings, Setting{Key: key, NotText: true})
-		}
-		for _, value := range values {
-			setting := Setting{Key: key, NotText: value._type != C.VARIANT_STRING}
-			if !setting.NotText {
-				setting.Value = C.GoString((*C.char)(value.data))
-			}
-			settings = append(settings, setting)
-		}
-	}
-	return settings
-}
-
-// An expander has the host expand values, by setting keys of no meaning on an
-// instance and reading them back.
-type expander struct {
-	instance unsafe.Pointer
-	keys     int
-}
-
-const expandedPrefix = "expanded."
-
 var variable = regexp.MustCompile(`\$\{[^}]+\}`)
 
-func (e *expander) expandAll(settings []Setting) []Setting {
+func expandAll(settings []Setting, expand func(string) string) []Setting {
 	for i := range settings {
 		for _, name := range variable.FindAllString(settings[i].Value, -1) {
 			// ${NAME:-} says that nothing is a good value.
-			if !strings.HasSuffix(name, ":-}") && e.expand(name) == "" {
+			if !strings.HasSuffix(name, ":-}") && expand(name) == "" {
 				// What follows a colon is a default, and may be a secret.
 				name, _, _ = strings.Cut(strings.TrimSuffix(name, "}"), ":")
 				settings[i].EmptyVariable = name + "}"
 				break
 			}
 		}
-		settings[i].Value = e.expand(settings[i].Value)
+		settings[i].Value = expand(settings[i].Value)
 	}
 	return settings
 }
 
-func (e *expander) expand(value string) string {
-	if !strings.Contains(value, "${") {
-		return value
-	}
-	e.keys++
-	key := cString(expandedPrefix + strconv.Itoa(e.keys))
-	if C.flb_output_set_property(e.instance, key, cString(value)) != 0 {
-		panic("the host refuses a key")
-	}
-	return C.GoString(C.flb_output_get_property(key, e.instance))
-}
-
-// agreesWith checks settings against what the published interface tells of the instance.
-func (in *Instance) agreesWith(settings []Setting) bool {
-	if alias, _ := lookUp(settings, "alias"); alias != "" && alias != in.name {
+// agrees checks settings against an instance's name, if that is known, and against what the published interface tells of it.
+func agrees(settings []Setting, name string, get func(key string) string) bool {
+	if alias := lookUp(settings, "alias"); alias != "" && name != "" && alias != name {
 		return false
 	}
 	return !slices.ContainsFunc(settings, func(setting Setting) bool {
-		value := in.get(setting.Key)
+		value := get(setting.Key)
 		return value != "" && !slices.ContainsFunc(settings, func(other Setting) bool {
 			return strings.EqualFold(other.Key, setting.Key) && other.Value == value
 		})

@@ -120,9 +120,15 @@ func (r *Reporter) Dropped(drop sender.Drop) {
 
 // SpoolFailed reports why the spool cannot be used now.
 func (r *Reporter) SpoolFailed(err error) {
-	message := "the spool cannot be used, so logs that Datadog does not take wait in Fluent Bit's buffer and may hold up other outputs; mend the cause, or set spool_path"
-	if errors.Is(err, spool.ErrFull) {
-		message = "the spool is full, so further logs wait in Fluent Bit's buffer and may hold up other outputs; raise spool_limit, or set storage.path if it is in memory"
+	message := "the spool cannot be used, so logs that Datadog does not take wait in Fluent Bit's buffer and may hold up other outputs; " +
+		"give its folder free space and let Fluent Bit's user write it, or set spool_path to another"
+	switch {
+	case errors.Is(err, spool.ErrLocked):
+		message = "the spool cannot be used until another process has ended, so logs that Datadog does not take wait in Fluent Bit's buffer; if both are to keep running, give each its own spool_path"
+	case errors.Is(err, spool.ErrUnreadable):
+		message = "a file in the spool cannot be read, so its logs wait while all others are sent; check its disk, and let Fluent Bit's user read it"
+	case errors.Is(err, spool.ErrFull):
+		message = "the spool is full, so further logs wait in Fluent Bit's buffer and may hold up other outputs; raise spool_limit, or set spool_path if it is in memory"
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
