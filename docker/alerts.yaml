@@ -27,6 +27,13 @@ groups:
           severity: page
         annotations:
           summary: The spool of {{ $labels.name }} is three quarters full. Once it is full, logs are dropped or other outputs are held up.
+      - alert: DatadogLogsOrphaned
+        expr: fluentbit_datadog_logs_orphaned_entries > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Logs wait in a spool that no section owns. Fluent Bit's log names the folder, and docs/spool.md says how to send them.
       - alert: DatadogLogsDropped
         expr: increase(fluentbit_datadog_logs_entries_dropped_total[15m]) > 0
         labels:

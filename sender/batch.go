@@ -44,7 +44,7 @@ func (b *batch) spooled() bool { return b.chunks == nil }
 
 // suspected reports whether the batch is a piece of a failing one, or has failed while others passed.
 func (b *batch) suspected() bool {
-	return b.bisection != nil || b.evidence.strikes > 0 && b.evidence.tries >= failuresToSplit
+	return b.bisection != nil || b.evidence.strikes > 0 && b.evidence.tries >= triesToSuspect
 }
 
 // rank falls back with each try of a half, so that no half starves those behind it.

@@ -20,7 +20,7 @@ func (s *Sender) deliver(b *batch) {
 		// No response.
 		case errors.Is(a.err, errBatchChanged):
 		case errors.Is(a.err, errTooLarge):
-			s.split(b, nil)
+			s.split(b, nil, false)
 		case errors.Is(a.err, errRetryTimeout):
 			s.drop(b, Drop{Reason: ReasonTimedOut})
 		case errors.Is(a.err, errCorrupt):
@@ -42,7 +42,7 @@ func (s *Sender) deliver(b *batch) {
 
 		// Failed.
 		case b.shouldSplit(a):
-			s.split(b, b.newBisection(a))
+			s.split(b, b.newBisection(a), !a.refused())
 		case b.shouldShorten(a):
 			b.shorten(a)
 		case b.shouldReject(a):
@@ -101,7 +101,7 @@ func (b *batch) shouldSplit(a attempt) bool {
 	if b.Entries == 1 || a.isSample() || a.health.probing || !a.mayBlamePayload() {
 		return false
 	}
-	return a.refused() || b.suspected() && b.evidence.tries >= failuresToSplit
+	return a.refused() || b.suspected() && b.evidence.tries >= triesToSplit
 }
 
 func (b *batch) newBisection(a attempt) *bisection {
@@ -117,7 +117,7 @@ func (b *batch) shouldShorten(a attempt) bool {
 	if b.Entries > 1 || !a.tooLarge() || a.payload.JSONSize/2 < MinEntryBytes {
 		return false
 	}
-	return b.evidence.provesTooLarge() || b.shortenTo > 0 && !a.health.probing
+	return b.evidence.provesTooLarge() || b.shortenTo > 0 && (b.evidence.oversized > 0 || !a.health.probing)
 }
 
 // shorten changes only what is sent. The whole entry is kept until a shorter one is accepted.

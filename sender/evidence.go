@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// failuresToSplit come before a split, unless the intake has said that it refuses the payload.
-	failuresToSplit = 2
+	// Most failures pass by themselves. Unless the intake has said that it refuses the payload,
+	// a batch is split after triesToSuspect, and each of its halves after triesToSplit.
+	triesToSuspect = 3
+	triesToSplit   = 2
 
 	// An entry is refused for good after minStrikes, if chance would explain them less often than maxChance.
 	// The minimum covers failures that are not independent, and takes about 40 s.

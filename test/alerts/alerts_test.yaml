@@ -22,6 +22,8 @@ tests:
         values: 5x52
       - series: 'fluentbit_datadog_logs_settings_stale{name="dd"}'
         values: 0x52
+      - series: 'fluentbit_datadog_logs_orphaned_entries{name="dd"}'
+        values: 0x52
       - series: 'fluentbit_input_storage_chunks_down{name="tail"}'
         values: 0x8 3x4 0x38
     promql_expr_test:
@@ -189,4 +191,17 @@ tests:
     promql_expr_test:
       - eval_time: 10m
         expr: max_over_time(ALERTS{alertstate="firing"}[10m])
+        exp_samples: []
+  - name: logs that no section owns
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_orphaned_entries{name="dd"}'
+        values: 12x8 0x8
+    promql_expr_test:
+      - eval_time: 1m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsOrphaned"}', value: 1}
+      - eval_time: 3m
+        expr: *firing
         exp_samples: []

@@ -300,6 +300,10 @@ func TestEachAlertFiresInItsOwnFault(t *testing.T) {
 		check(t, os.CopyFS(filepath.Join(setup.Dir, "spool"), os.DirFS("testdata/spool-v1")))
 		setup.Outputs += "Alias shop\nspool_path ${DIR}/spool"
 	})
+	run("orphan", "DatadogLogsOrphaned", nil, func(setup *fluentbit.Setup) {
+		check(t, os.CopyFS(filepath.Join(setup.Dir, "spool"), os.DirFS("testdata/spool-v1")))
+		setup.Outputs = strings.Replace(setup.Outputs, "Match *", "Match dummy.*", 1) + "spool_path ${DIR}/spool"
+	})
 	run("few chunks up", "FluentBitChunksWaiting", nil, func(setup *fluentbit.Setup) {
 		setup.Service += "\nstorage.max_chunks_up 2"
 		setup.Inputs = strings.Repeat(setup.Inputs, 6)

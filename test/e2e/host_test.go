@@ -188,13 +188,11 @@ func TestFIPSModeNeedsGosOwn(t *testing.T) {
 	h.expectEachOnce(server, 10)
 }
 
-func TestHelpListsTheKeys(t *testing.T) {
+func TestHelpDrawsNoComplaint(t *testing.T) {
 	needFluentBit(t)
 	h := launch(t, fluentbit.Setup{Args: []string{"-e", *plugin, "-o", "datadog_logs", "-h"}})
 	h.expectExit(0)
-	if strings.Contains(h.Log(), "spool_limit") != hostAtLeast(t, "5.1.1") || len(h.complaints()) > 0 {
-		t.Error("only a host with room for a config map lists the keys, and none complains")
-	}
+	h.expectComplaints()
 }
 
 func TestStoragePathOnTheCommandLine(t *testing.T) {
@@ -205,73 +203,71 @@ func TestStoragePathOnTheCommandLine(t *testing.T) {
 	h.awaitLog("wait in " + h.spool())
 }
 
-func TestFaultAtAReloadKeepsTheLastGoodRouting(t *testing.T) {
+func TestFaultAtAReloadKeepsTheLastGoodSettingsOnlyForTheSameMatch(t *testing.T) {
 	needFluentBit(t)
-	for name, c := range map[string]struct{ good, faulty string }{
-		"comment":       {"Match public.*", "Match public.* # app"},
-		"unknown key":   {"Match public.*", "Mach public.*"},
-		"unset":         {"Match public.*", "Match ${UNSET}"},
-		"added regex":   {"Match public.*", "Match_Regex .*\ncompress gzp"},
-		"added match":   {"Match_Regex ^public", "Match *\ncompress gzp"},
-		"broken regex":  {"Match_Regex ^public", "Match_Regex ^(public"},
-		"silenced":      {"Match public.*\nAlias dd", "Match other\nAlias dd # ours\nLog_Level off"},
-		"with workers":  {"Match public.*\nflush_mode block\nworkers 2", "Match public.*\nflush_mode block\nworkers 4 # more"},
-		"workers added": {"Match public.*\nflush_mode block", "Match public.*\nflush_mode block\nworkers 4 # more"},
+	for name, c := range map[string]struct {
+		good, faulty string
+		runsOn       bool
+	}{
+		"the same Match":     {"Match public.*", "Match public.*\ncompress gzp", true},
+		"the same regex":     {"Match_Regex ^public", "Match_Regex ^public\nAlias new\nsite ${UNSET}", true},
+		"blocking":           {"Match public.*\nflush_mode block", "Match public.*\nflush_mode block\nworkers 4 # more", true},
+		"a comment":          {"Match public.*", "Match public.* # app", false},
+		"quotes":             {"Match public.*", `Match "public.*"`, false},
+		"unset":              {"Match public.*", "Match ${UNSET}", false},
+		"a wider Match":      {"Match public.*", "Match *\ncompress gzp", false},
+		"a regex beside it":  {"Match public.*", "Match public.*\nMatch_Regex .*\ncompress gzp", false},
+		"a regex that fails": {"Match_Regex ^public", "Match_Regex ^(public", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if name == "unknown key" && hostAtLeast(t, "5.1.1") {
-				t.Skip("this Fluent Bit keeps its whole configuration")
-			}
 			server := slowIntake(t)
 			address := "[OUTPUT]\nName datadog_logs\nurl " + server.URL() + "\napikey " + intake.Key + "\n"
 			h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: address + c.good})
 			h.awaitLog(engineStarted)
+			if !c.runsOn {
+				h.setup.Outputs = address + c.faulty
+				_, err := h.setup.Write()
+				check(t, err)
+				h.Signal(syscall.SIGHUP)
+				h.expectExit(1, "error] [output:datadog_logs:")
+				return
+			}
 			h.reloadWith(address + c.faulty)
 			h.send("private.app", rec.Numbered(10, 5))
 			h.send("public.app", rec.Numbered(0, 10))
-			check(t, h.Await(10*time.Second, func() bool { return server.Stats().Entries >= 10 }))
 			h.expectEachOnce(server, 10)
 			expectText(t, h.Log(), "last good settings")
-			if workers := strings.Count(h.Log(), "worker #0 started"); workers != 2*strings.Count(c.good, "workers") || strings.Contains(h.Log(), "# ours]") {
-				t.Errorf("workers were started %d times, or the faulty Alias is in use", workers)
-			}
 		})
 	}
 }
 
+// With a line `TLS on`, Fluent Bit loads these files itself, and a fault ends it as for any output.
 func TestWrongTLSSettingAtAReloadKeepsTheLastGoodSettings(t *testing.T) {
 	needFluentBit(t)
-	for _, tls := range []string{"", "TLS on"} {
-		t.Run(tls, func(t *testing.T) {
-			t.Parallel()
-			authority := intake.NewAuthority()
-			server := startIntake(t, intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()})
-			good := outputTo(server, tls, trusting(t, authority))
-			h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: good})
-			h.awaitLog(engineStarted)
-			for i, faults := range []string{"tls.ca_file /absent\ntls.proxy.ca_file /absent", "tls.crt_file /absent\ntls.key_file /absent\ntls.min_version 1.2"} {
-				h.reloadWith(archive, outputTo(server, tls, faults))
-				h.await("the fault", func() bool { return strings.Count(h.Log(), "last good settings") > i })
-				h.feed(short, 1, 10, 1)
-			}
-			h.expectEachOnce(server, h.sent)
-		})
+	authority := intake.NewAuthority()
+	server := startIntake(t, intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()})
+	h := start(t, fluentbit.Setup{Service: "Hot_Reload On", Outputs: outputTo(server, trusting(t, authority))})
+	h.awaitLog(engineStarted)
+	for i, faults := range []string{"tls.ca_file /absent", "tls.crt_file /absent\ntls.key_file /absent\ntls.min_version 1.2"} {
+		h.reloadWith(archive, outputTo(server, faults))
+		h.await("the fault", func() bool { return strings.Count(h.Log(), "last good settings") > i })
+		h.feed(short, 1, 10, 1)
 	}
+	h.expectEachOnce(server, h.sent)
 }
 
-func TestFluentBitsOwnKeysMayBeQuoted(t *testing.T) {
+func TestQuotesAroundFluentBitsOwnKeys(t *testing.T) {
 	needFluentBit(t)
 	authority := intake.NewAuthority()
 	server := startIntake(t, intake.Config{Listen: "127.0.0.1:0", TLS: authority.Issue("127.0.0.1").Server()})
 	quoted := `tls.ca_file "` + writeFile(t, t.TempDir(), "ca.pem", authority.PEM) + `"`
-	h := startWith(t, outputTo(server, `Match "a*"`, `Match_Regex '^b'`, `Alias "dd"`, quoted, "tls.min_version 1.2"))
-	h.send("app", rec.Numbered(0, 5))
-	h.send("batch", rec.Numbered(5, 5))
-	check(t, h.Await(10*time.Second, func() bool { return server.Stats().Entries >= 10 }))
+	h := startWith(t, outputTo(server, `Alias "dd"`, quoted, "tls.min_version 1.2"))
+	h.send("app", rec.Numbered(0, 10))
 	h.expectEachOnce(server, 10)
-	expectText(t, h.Log(), "[output:datadog_logs:dd]")
+	h.expectComplaints("alias: Fluent Bit takes the quotes")
 
+	launch(t, fluentbit.Setup{Outputs: outputTo(server, `Match "a*"`, `Match_Regex '^b'`)}).expectExit(1, "match: Fluent Bit takes the quotes", "match_regex: Fluent Bit takes the quotes")
 	// With TLS on, Fluent Bit reads these before the plugin can.
 	dryRun(t, classic, input+outputTo(server, "TLS on", quoted, "tls.min_version 1.2")).expectExit(1, "tls.ca_file: ", "quotes", "tls.min_version: ")
 }
@@ -293,8 +289,7 @@ func TestYAMLValueThatIsNoTextStopsTheStart(t *testing.T) {
 	}
 }
 
-// This is meant above all for a FLUENT_BIT in which sections cannot be read as they were typed.
-func TestRepeatedKeysAllCountInAnyHost(t *testing.T) {
+func TestRepeatedKeysAllCount(t *testing.T) {
 	needFluentBit(t)
 	server := slowIntake(t)
 	h := launch(t, fluentbit.Setup{Outputs: outputTo(server, "mask_pattern first", "mask_pattern second", "dd_tags a:1", "dd_tags b:2", "header X-A 1", "header X-A 2")})

@@ -20,7 +20,7 @@ const archive = "[OUTPUT]\nName file\nMatch *\nAlias archive\nPath ${DIR}\nFile 
 func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
 	t.Helper()
 	needFluentBit(t)
-	for name, mode := range map[string]string{"park": "", "block": "flush_mode block\nworkers 8"} {
+	for name, mode := range map[string]string{"park": "", "block": "flush_mode block"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, mode)

@@ -93,7 +93,7 @@ func TestSectionsNeverGetEachOthersLogs(t *testing.T) {
 
 		// One is added in front, two are swapped, and one is removed.
 		h.reloadWith(sections[3], sections[1], sections[0])
-		h.awaitLog("for certain")
+		h.awaitLog("no section owns")
 		for _, server := range servers {
 			server.SetFault(nil)
 		}
@@ -140,12 +140,12 @@ func TestLogsInMemoryFollowTwoReloads(t *testing.T) {
 	h.awaitMetric(h.sent, "fluentbit_datadog_logs_waiting_entries")
 	h.reloadWith(outputTo(server, "spool_path ${DIR}/spool"))
 	h.expectEachOnce(server, h.sent)
-	if strings.Contains(h.Log(), "for certain") {
+	if strings.Contains(h.Log(), "no section owns") {
 		t.Error("the logs were called orphans")
 	}
 }
 
-func TestSectionAddedAfterAllWereRemovedGetsNoOldLogs(t *testing.T) {
+func TestSectionAddedAfterAllWereRemovedGetsNoLogsOfOtherTags(t *testing.T) {
 	needFluentBit(t)
 	withAndWithoutStorage(t, func(t *testing.T, setup fluentbit.Setup) {
 		old, other := slowIntake(t), slowIntake(t)
@@ -155,8 +155,8 @@ func TestSectionAddedAfterAllWereRemovedGetsNoOldLogs(t *testing.T) {
 		h.send("app", rec.Numbered(1, 500))
 		h.awaitWaiting(500)
 		h.reloadWith(archive)
-		h.reloadWith(outputTo(other))
-		h.awaitLog("for certain")
+		h.reloadWith(outputTo(other, "Match app.*"))
+		h.awaitLog("no section owns")
 		h.feed(short, 1, 1, 1)
 		h.expectEachOnce(other, 1)
 	})
@@ -187,7 +187,7 @@ func TestReloadMendsAProxy(t *testing.T) {
 	h.expectEachOnce(server, h.sent)
 }
 
-func TestReloadsWithBlockingWorkersLeakNoThreads(t *testing.T) {
+func TestReloadsWithWorkersLeakNoThreads(t *testing.T) {
 	needFluentBit(t)
 	const workers, reloads = 8, 10
 	server := slowIntake(t)

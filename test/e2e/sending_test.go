@@ -3,8 +3,12 @@ package e2e
 import (
 	"bufio"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -68,7 +72,7 @@ func TestRetryTimeoutOutlastsABlockingFlush(t *testing.T) {
 func TestBlockingFlushSendsAPartFilledBatch(t *testing.T) {
 	needFluentBit(t)
 	server := slowIntake(t)
-	h := startWith(t, outputTo(server, "flush_mode block", "workers 2", "batch_wait 30s"))
+	h := startWith(t, outputTo(server, "flush_mode block", "batch_wait 30s"))
 	h.send("app", rec.Numbered(0, 10))
 	h.awaitEntries(server, 10)
 	h.awaitMetric(0, "fluentbit_output_retries_total")
@@ -79,7 +83,7 @@ func TestBlockingFlushWithAFullSpoolIsHandedBackWithoutLimit(t *testing.T) {
 	server := slowIntake(t)
 	server.SetFault(unavailable())
 	h := start(t, fluentbit.Setup{
-		Service: "scheduler.base 1\nscheduler.cap 2", Outputs: outputTo(server, "flush_mode block", "workers 2", "compress none", "spool_limit 100K"),
+		Service: "scheduler.base 1\nscheduler.cap 2", Outputs: outputTo(server, "flush_mode block", "compress none", "spool_limit 100K"),
 	})
 	h.send("app", rec.Sample(rec.Kubernetes).Chunk(0, 500))
 	h.awaitWaiting(500)
@@ -90,6 +94,65 @@ func TestBlockingFlushWithAFullSpoolIsHandedBackWithoutLimit(t *testing.T) {
 	// A SIGTERM before the acknowledgement would make Fluent Bit 3.2 start the running retry again.
 	h.awaitMetric(1000, "fluentbit_output_proc_records_total")
 	h.expectEachOnce(server, 1000)
+}
+
+func TestBlockingFlushesOfAHundredContainersGoInFullBatches(t *testing.T) {
+	needFluentBit(t)
+	withAndWithoutStorage(t, func(t *testing.T, setup fluentbit.Setup) {
+		server := slowIntake(t)
+		setup.Service += "\nFlush 3"
+		setup.Outputs = outputTo(server, "flush_mode block")
+		h := start(t, setup)
+		h.feed(rec.Kubernetes, 100, 50, 1)
+		h.expectEachOnce(server, h.sent)
+		// Five are full. A busy machine leaves gaps between the flushes, and each gap ends a batch.
+		if requests := server.Stats().Requests; requests > 20 {
+			t.Errorf("%d requests", requests)
+		}
+	})
+}
+
+func TestSIGTERMJustAfterSIGHUPKeepsTheGracePeriod(t *testing.T) {
+	needFluentBit(t)
+	for _, input := range []string{tailDB, tailInput} {
+		server := startIntake(t, intake.Config{Delay: 2 * time.Second})
+		setup := tailSetup(t, input, 0, outputTo(server))
+		setup.Service += "\nHot_Reload On\nGrace 30"
+		h := start(t, setup)
+		h.awaitLog(engineStarted)
+		time.Sleep(time.Second)
+		file, err := os.OpenFile(filepath.Join(h.dir, "app.log"), os.O_APPEND|os.O_WRONLY, 0)
+		check(t, err)
+		const lines, each = 3000, 100
+		for part := range slices.Chunk(numberedLines(lines), each*lineBytes) {
+			_, err = file.Write(part)
+			check(t, err)
+			time.Sleep(100 * time.Millisecond)
+		}
+		check(t, file.Close())
+		h.awaitMetric(lines, "fluentbit_input_records_total")
+		h.Signal(syscall.SIGHUP)
+		time.Sleep(100 * time.Millisecond)
+		h.stop()
+		check(t, tally(t, server, lines).Err())
+	}
+}
+
+func TestBacklogLeavesDescriptorsToOtherOutputs(t *testing.T) {
+	needFluentBit(t)
+	server, other := startIntake(t, intake.Config{Delay: 2 * time.Second}), startIntake(t, intake.Config{Delay: roundTrip, Lenient: true})
+	h := leaveSpool(t, server, 60_000, "Match app")
+	h.setup.OpenFiles = 100
+	h.setup.Outputs += "[OUTPUT]\nName datadog\nMatch app.*\nRetry_Limit no_retries\napikey " + intake.Key + "\n" + hostAndPort(other)
+	h = start(t, h.setup)
+	for server.Stats().Entries < 60_000 && h.sent < 60*50 {
+		h.feed(short, 5, 10, 1)
+	}
+	if strings.Contains(h.Log(), "Too many open files") {
+		t.Error("Fluent Bit ran out of descriptors")
+	}
+	h.expectEachOnce(other, h.sent)
+	check(t, tally(t, server, 60_000).Err())
 }
 
 func TestSilentSOCKSProxyThatRecovers(t *testing.T) {

@@ -184,30 +184,34 @@ func (h *host) followManual(holding string, env ...string) string {
 
 func TestRecoveryStepsInTheManual(t *testing.T) {
 	needFluentBit(t)
-	for _, step := range []string{"mv ", "curl "} {
-		t.Run(step, func(t *testing.T) {
-			server := slowIntake(t)
-			h := leaveSpool(t, server, 2500, "Alias before", "header X-Team old")
-			orphan := h.folders()[0]
-			server.SetFault(intake.Refusing(intake.Reply{Status: 400, Body: `{"errors":["no thanks"],"entry":1}`}, func(n int) bool { return n == 2500 }))
-			h.setup.Outputs, h.setup.Service = outputTo(server, "Alias after"), h.setup.Service+"\nHot_Reload On"
-			h = start(t, h.setup)
-			h.awaitLog("a spool belongs to no section for certain")
-			sent := h.trickleUntil(2500, "kept_in=")
-			h.awaitEntries(server, sent-2501)
-			own := slices.DeleteFunc(h.folders(), func(folder string) bool { return folder == orphan })[0]
-			expectText(t, h.Log(), "folder="+orphan+" alias=before", "wait in "+own)
-			expectText(t, h.followManual("zcat -f section"), `"alias":"before"`, `"n":2499`, `"status":400,"reason":"{\"errors\":[\"no thanks\"]`, `"tag":"app"`)
-
-			server.SetFault(nil)
-			h.followManual(step, "ORPHAN="+orphan, "SECTION="+own, "URL="+server.URL()+"/api/v2/logs", "DD_API_KEY="+intake.Key)
-			if step == "mv " {
-				h.reload()
-				h.send("app", rec.Numbered(2500, 1))
-			}
-			h.expectEachOnce(server, sent)
-		})
+	const entries, layout = 2500, "20060102T150405.000000000Z"
+	then, other, server := time.Now().Add(-20*time.Hour), slowIntake(t), slowIntake(t)
+	other.SetFault(unavailable())
+	h := start(t, onDisk(fluentbit.Setup{Service: "Grace 1", Outputs: outputTo(other, "Alias before", "Match old", "late_logs keep")}))
+	h.send("old", rec.Sample(func(n int) []byte { return rec.Array(rec.Int(int(then.Unix())), rec.Map(rec.Str("n"), rec.Int(n))) }).Chunk(0, entries))
+	h.awaitWaiting(entries)
+	h.stop()
+	// The clock cannot be set back, so the records and the files' names are.
+	for i, path := range h.batches() {
+		check(t, os.Rename(path, filepath.Join(filepath.Dir(path), then.Add(time.Duration(i)).UTC().Format(layout)+filepath.Base(path)[len(layout):])))
 	}
+	orphan := h.folders()[0]
+
+	server.SetFault(intake.Refusing(intake.Reply{Status: 400, Body: `{"errors":["no thanks"],"entry":1}`}, func(n int) bool { return n == entries }))
+	h.setup.Outputs = outputTo(server, "Alias after")
+	h = start(t, h.setup)
+	h.awaitMetric(entries, orphanedEntries)
+	sent := h.trickleUntil(entries, "kept_in=")
+	h.awaitEntries(server, sent-entries-1)
+	own := slices.DeleteFunc(h.folders(), func(folder string) bool { return folder == orphan })[0]
+	expectText(t, h.Log(), "alias=before match=old folder="+orphan, "wait in "+own)
+	expectText(t, h.followManual("zcat -f section"), `"alias":"before"`, `"n":2499`, `"status":400,"reason":"{\"errors\":[\"no thanks\"]`, `"tag":"app"`)
+
+	// The stand-in fails the test if an entry arrives with a time that Datadog would discard.
+	server.SetFault(nil)
+	h.followManual("resend", "ORPHAN="+orphan, "SECTION="+own)
+	h.awaitMetric(0, orphanedEntries)
+	h.expectEachOnce(server, sent)
 }
 
 func TestSpoolIsPrivateAndHoldsNoKey(t *testing.T) {

@@ -44,6 +44,7 @@ const (
 type Setup struct {
 	Dir    string // for the configuration; also the working directory
 	Plugin string // the shared object
+	Binary string // by default the one that Find gives
 
 	// The parts of a classic configuration. In them, ${IP} is the process's own
 	// loopback address and ${DIR} is Dir.
@@ -75,6 +76,7 @@ func Start(setup Setup) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	binary = cmp.Or(setup.Binary, binary)
 	p := &Process{IP: NewAddress(), exited: make(chan struct{})}
 	args := setup.Args
 	if args == nil {
@@ -100,6 +102,13 @@ func Start(setup Setup) (*Process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// WithoutStarts runs work while no process is being started.
+func WithoutStarts(work func()) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	work()
 }
 
 // Write writes the configuration, for a start or a reload, and returns the arguments that name it.

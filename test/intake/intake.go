@@ -25,6 +25,7 @@ type Config struct {
 	Listen   string       // by default a free port on loopback
 	Listener net.Listener // instead of Listen
 	APIKey   string
+	AnyKey   bool          // accept every key
 	Delay    time.Duration // from a request's arrival to its answer
 	TLS      *tls.Config
 
@@ -216,7 +217,7 @@ func (s *Server) judge(r *http.Request, request *Request) Reply {
 		s.link.carry(len(request.Body))
 		request.Arrived = time.Now()
 	}
-	if r.Header.Get("DD-API-KEY") != s.config.APIKey {
+	if r.Header.Get("DD-API-KEY") != s.config.APIKey && !s.config.AnyKey {
 		return Reply{Status: http.StatusForbidden}
 	}
 	if status, err := s.check(r, request); err != nil {

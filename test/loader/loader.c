@@ -1,11 +1,18 @@
 /* Drives the plugin through Fluent Bit's published interface for Go outputs,
  * for machines that have no Fluent Bit. Flushes block here.
  *
- *   loader PLUGIN [KEY=VALUE]... [-- CHUNK_FILE...]
+ *   loader PLUGIN [KEY=VALUE]... [-- STEP...]
  *
- * It prints each flush's result, and exits with 0 only if all are "ok". */
+ * A step is one of these:
+ *   FILE       flushes the chunk in that file, and prints the result
+ *   KEY=VALUE  changes a key for the next reload
+ *   reload     is a hot reload
+ *   wait       prints "waiting", and reads a line from standard input
+ *
+ * It exits with 0 only if each flush is "ok". */
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +21,15 @@
 
 enum { FLB_OK = 1, LOG_INFO = 3 };
 
-static const char *get_property(const char *key, char **settings) {
+/* The instance is the command line, of which the arguments so far count. The last of a key wins. */
+struct instance {
+    char **first, **end;
+};
+
+static const char *get_property(const char *key, struct instance *instance) {
     size_t size = strlen(key);
-    for (; *settings && strcmp(*settings, "--") != 0; settings++) {
-        if (strncasecmp(*settings, key, size) == 0 && (*settings)[size] == '=') return *settings + size + 1;
+    for (char **setting = instance->end; setting-- > instance->first;) {
+        if (strncasecmp(*setting, key, size) == 0 && (*setting)[size] == '=') return *setting + size + 1;
     }
     return NULL;
 }
@@ -59,41 +71,78 @@ static char *read_file(const char *path, size_t *size) {
     return content;
 }
 
+/* Up to Fluent Bit 4.2.2 the definition ends after the description. */
+struct definition {
+    int type, proxy, flags;
+    char *name, *description;
+};
+
+static void *library, *context[2];
+
+static struct definition *register_plugin(void) {
+    enum { UNTOUCHED = 0x55 };
+    unsigned char *block = malloc(sizeof(struct definition));
+    if (!block) fail("out of memory", "");
+    size_t size = malloc_usable_size(block);
+    block = realloc(block, size);
+    memset(block, UNTOUCHED, size);
+    ((int (*)(void *))callback(library, "FLBPluginRegister"))(block);
+    for (size_t i = sizeof(struct definition); i < size; i++) {
+        if (block[i] != UNTOUCHED) fail("the plugin wrote past its definition", "");
+    }
+    return (struct definition *)block;
+}
+
+static void start(struct definition *definition, struct instance *instance) {
+    static void *api[] = {(void *)get_property, NULL, NULL, NULL, (void *)log_print, NULL, (void *)log_check};
+    void *plugin[] = {definition->name, api, instance, context};
+    if (((int (*)(void *))callback(library, "FLBPluginInit"))(plugin) != FLB_OK) fail("the plugin did not start", "");
+    ((int (*)(int))callback(library, "FLBPluginOutputPreRun"))(1);
+}
+
+static void stop(struct definition *definition, int hot_reloading) {
+    ((void (*)(int))callback(library, "FLBPluginOutputPreExit"))(hot_reloading);
+    ((int (*)(void *))callback(library, "FLBPluginExitCtx"))(context[0]);
+    ((void (*)(void *))callback(library, "FLBPluginUnregister"))(definition);
+    free(definition);
+}
+
+static int flush(const char *path) {
+    size_t size;
+    char *chunk = read_file(path, &size);
+    int result = ((int (*)(void *, const void *, size_t, const char *))callback(library, "FLBPluginFlushCtx"))(context[0], chunk, size, "loader");
+    printf("flush: %s\n", (const char *[]){"error", "ok", "retry"}[result]);
+    free(chunk);
+    return result;
+}
+
 int main(int argc, char **argv) {
-    if (argc < 2) fail("usage: loader PLUGIN [KEY=VALUE]... [-- CHUNK_FILE...]", "");
-    void *library = dlopen(argv[1], RTLD_LAZY);
+    if (argc < 2) fail("usage: loader PLUGIN [KEY=VALUE]... [-- STEP...]", "");
+    library = dlopen(argv[1], RTLD_LAZY);
     if (!library) fail("", dlerror());
 
-    /* Up to Fluent Bit 4.2.2 the definition ends after the description. */
-    static const char untouched[] = "after the struct";
-    struct {
-        int type, proxy, flags;
-        char *name, *description, beyond[sizeof untouched];
-    } definition = {0};
-    memcpy(definition.beyond, untouched, sizeof untouched);
-    ((int (*)(void *))callback(library, "FLBPluginRegister"))(&definition);
-    if (memcmp(definition.beyond, untouched, sizeof untouched) != 0) fail("the plugin wrote past its definition", "");
+    struct instance instance = {argv + 2, argv + 2};
+    while (*instance.end && strcmp(*instance.end, "--") != 0) instance.end++;
+    struct definition *definition = register_plugin();
+    start(definition, &instance);
 
-    void *api[] = {(void *)get_property, NULL, NULL, NULL, (void *)log_print, NULL, (void *)log_check};
-    void *context[2] = {0};
-    void *plugin[] = {definition.name, api, argv + 2, context};
-    if (((int (*)(void *))callback(library, "FLBPluginInit"))(plugin) != FLB_OK) fail("the plugin did not start", "");
-
-    ((int (*)(int))callback(library, "FLBPluginOutputPreRun"))(0);
-
-    int (*flush)(void *, const void *, size_t, const char *) = callback(library, "FLBPluginFlushCtx");
     int status = 0;
-    char **path = argv + 2;
-    while (*path && strcmp(*path++, "--") != 0) continue;
-    for (; *path; path++) {
-        size_t size;
-        char *chunk = read_file(*path, &size);
-        int result = flush(context[0], chunk, size, "loader");
-        printf("flush: %s\n", (const char *[]){"error", "ok", "retry"}[result]);
-        status |= result != FLB_OK;
-        free(chunk);
+    for (char **step = instance.end + (*instance.end != NULL); *step; step++) {
+        if (strcmp(*step, "reload") == 0) {
+            /* Fluent Bit reads the new configuration before it stops the old one. */
+            struct definition *next = register_plugin();
+            stop(definition, 1);
+            definition = next;
+            instance.end = step;
+            start(definition, &instance);
+        } else if (strcmp(*step, "wait") == 0) {
+            puts("waiting");
+            fflush(stdout);
+            for (int c = 0; c != '\n' && c != EOF;) c = getchar();
+        } else if (!strchr(*step, '=')) {
+            status |= flush(*step) != FLB_OK;
+        }
     }
-    ((int (*)(void *))callback(library, "FLBPluginExitCtx"))(context[0]);
-    ((void (*)(void *))callback(library, "FLBPluginUnregister"))(&definition);
+    stop(definition, 0);
     return status;
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// honoured are the keys that change what the plugin does, each with the help that
-// `fluent-bit -o datadog_logs -h` shows.
+// honoured are the keys that change what the plugin does, each with a few words of help.
 var honoured = map[string]string{
 	"apikey":      "The Datadog API key; by default DD_API_KEY",
 	"apikey_file": "A file that holds the key, and is followed when it changes",

@@ -13,9 +13,12 @@ import (
 )
 
 // registerKeys gives the host a config map, if its definition has room for one.
-// It then refuses an unknown key at a hot reload, before it stops anything, and
-// lists the keys in its help.
+// It then refuses an unknown key at a hot reload, before it stops anything.
 func registerKeys(definition unsafe.Pointer) {
+	// At the first start, the host's list of all keys would replace the plugin's advice.
+	if !ran {
+		return
+	}
 	// No host tells its version. An older one's definition is shorter, and its
 	// block may be rounded up to this size. Nobody reads the map then.
 	if C.host_block_size(definition) >= C.sizeof_struct_proxy_definition_with_map {
