@@ -35,7 +35,7 @@ var featureGroups = []struct {
 		{"spooling", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: spooling}},
 		{"draining the spool", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: draining}},
 		{"ten instances", output{name: ours.name, instances: 10}},
-		{"blocking, 128 workers", ours.with("flush_mode block\nworkers 128")},
+		{"blocking", ours.with("flush_mode block")},
 	}},
 	{sample: records.FireLens, features: []feature{{"provider ecs", ours.with("provider ecs")}}},
 	{sample: records.OTLP, group: resource, features: []feature{{"OTLP", ours}}},
