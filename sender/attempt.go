@@ -98,8 +98,11 @@ func (s *Sender) post(sending context.Context, p *permit, b *batch) attempt {
 	}
 
 	s.observer.RequestStarted()
-	isRetry := b.isRetry || p.isProbe
-	a.response = s.client.post(p.ctx, a.payload.Body, isRetry)
+	isRetry := (b.queue != freshQueue || p.isProbe) && s.takeUnretried()
+	a.response = s.client.post(p.ctx, a.payload.Body, b.isRetry || p.isProbe)
+	if !a.accepted() && !a.refused() {
+		s.unretried.Add(1)
+	}
 	report := Attempt{Payload: a.payload, Status: a.status, Took: time.Since(p.began), IsRetry: isRetry, Redated: redated}
 	if !a.accepted() && sending.Err() != nil {
 		a.err = context.Cause(sending)
@@ -112,6 +115,16 @@ func (s *Sender) post(sending context.Context, p *permit, b *batch) attempt {
 	s.observer.RequestEnded(report)
 	a.payload.Body = nil
 	return a
+}
+
+// takeUnretried counts one retry for each failure. A batch cannot tell by itself, as it may
+// have been split, or merged with others in the spool.
+func (s *Sender) takeUnretried() bool {
+	if s.unretried.Add(-1) >= 0 {
+		return true
+	}
+	s.unretried.Add(1)
+	return false
 }
 
 // failureToReport is nil for the failures that a bisection draws on its way.

@@ -20,7 +20,7 @@ func (s *Sender) deliver(b *batch) {
 		// No response.
 		case errors.Is(a.err, errBatchChanged):
 		case errors.Is(a.err, errTooLarge):
-			s.split(b, nil, false)
+			s.split(b, nil)
 		case errors.Is(a.err, errRetryTimeout):
 			s.drop(b, Drop{Reason: ReasonTimedOut})
 		case errors.Is(a.err, errCorrupt):
@@ -42,7 +42,7 @@ func (s *Sender) deliver(b *batch) {
 
 		// Failed.
 		case b.shouldSplit(a):
-			s.split(b, b.newBisection(a), !a.refused())
+			s.split(b, b.newBisection(a))
 		case b.shouldShorten(a):
 			b.shorten(a)
 		case b.shouldReject(a):

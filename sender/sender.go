@@ -107,6 +107,7 @@ type Sender struct {
 	spoolImmediately atomic.Bool
 	lastSealed       atomic.Int64 // Unix nanoseconds
 	isolated         atomic.Int64 // spooled entries that no exit waits for
+	unretried        atomic.Int64 // failed requests that no retry has followed yet
 
 	running      context.Context // ends when no more requests may start
 	stopStarting context.CancelFunc

@@ -11,7 +11,7 @@ import (
 
 // split ends a batch, and starts a goroutine for each of its halves. Where the
 // spool cannot be written, the batch stays whole and is tried again later.
-func (s *Sender) split(b *batch, shared *bisection, isRetry bool) {
+func (s *Sender) split(b *batch, shared *bisection) {
 	middle := b.Entries / 2
 	halves, err := s.divide(b,
 		func(position int) bool { return position < middle },
@@ -20,8 +20,6 @@ func (s *Sender) split(b *batch, shared *bisection, isRetry bool) {
 		s.divisionFailed(b, err)
 		return
 	}
-	// One failed request counts as one retry.
-	halves[0].isRetry = isRetry
 	for _, half := range halves {
 		half.bisection = shared
 		s.spawn(func() { s.deliver(half) })

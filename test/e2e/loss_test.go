@@ -52,7 +52,8 @@ func TestNoMoreIsLostThanWithTheBuiltInOutput(t *testing.T) {
 		for _, storage := range []string{"memory", "filesystem"} {
 			for _, limit := range []string{"", "Mem_Buf_Limit " + strconv.Itoa(trialLimit)} {
 				for _, end := range []string{"restart", "reload", "kill"} {
-					t.Run(strings.Join([]string{name, storage, limit, end}, ","), func(t *testing.T) {
+					// The name is part of the folder's, and tail would split its Path at a comma.
+					t.Run(strings.Join([]string{name, storage, limit, end}, " "), func(t *testing.T) {
 						t.Parallel()
 						c := trial{input, storage, limit, end}
 						theirs := c.lost(t, func(server *intake.Server) string {
