@@ -34,6 +34,9 @@ func hostWith(t *testing.T, symbol, standIn string) string {
 	if find(symbol) < 0 {
 		t.Skip("this Fluent Bit does not export ", symbol)
 	}
+	if standIn != "" && find(standIn) < 0 {
+		t.Fatal("this Fluent Bit does not export the stand-in ", standIn)
+	}
 	// The list leaves out the table's first entry.
 	entry := content[file.SectionByType(elf.SHT_DYNSYM).Offset+uint64((find(symbol)+1)*elf.Sym64Size):]
 	const sectionAt, valueAt = 6, 8
@@ -88,9 +91,9 @@ func TestEachPrivateLayoutMayHaveChanged(t *testing.T) {
 	// Each of these symbols now leads to another struct, or writes nothing.
 	for symbol, c := range map[string]struct{ standIn, warning string }{
 		"flb_context_get":             {"flb_engine_evl_get", unreadable},
-		"flb_config_set_program_name": {"cfl_init", unreadable},
+		"flb_config_set_program_name": {"flb_coro_get", unreadable},
 		"flb_cf_section_get_by_name":  {"flb_engine_evl_get", unreadable},
-		"mk_event_add":                {"cfl_init", blocks},
+		"mk_event_add":                {"flb_coro_get", blocks},
 	} {
 		t.Run(symbol, func(t *testing.T) {
 			t.Parallel()
