@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"datadoglogs/plugin/internal/entry"
-	"datadoglogs/plugin/internal/entry/platform"
 	"datadoglogs/plugin/internal/host"
 	"datadoglogs/plugin/internal/report"
 	"datadoglogs/sender"
@@ -15,14 +14,16 @@ type observer struct {
 	instance *host.Instance
 	reporter *report.Reporter
 
-	accepted, truncated, dropped *host.Metric
-	redated, masked, excluded    *host.Metric
-	requests, retries, inFlight  *host.Metric
-	jsonBytes, bodyBytes         *host.Metric
-	requestTime, batchEntries    *host.Metric
-	gauges                       []gauge
-	orphans                      *host.Metric
-	orphansShown                 int
+	accepted, truncated, dropped               *host.Metric
+	redated, masked, excluded                  *host.Metric
+	withheld, skipped, noMetadata, rateLimited *host.Metric
+	serviceEntries, serviceBytes               *host.Metric
+	requests, retries, inFlight                *host.Metric
+	jsonBytes, bodyBytes                       *host.Metric
+	requestTime, batchEntries                  *host.Metric
+	gauges                                     []gauge
+	orphans                                    *host.Metric
+	orphansShown                               int
 }
 
 // A gauge shows one part of the sender's status.
@@ -51,21 +52,27 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func newObserver(in *host.Instance, stale bool) *observer {
+func newObserver(in *host.Instance, options *entry.Options, stale bool) *observer {
 	o := &observer{
-		instance:  in,
-		reporter:  report.New(in.Log),
-		accepted:  in.Counter("entries_accepted_total", "Entries that the intake accepted.", ""),
-		truncated: in.Counter("entries_truncated_total", "Entries that were shortened.", ""),
-		dropped:   in.Counter("entries_dropped_total", "Entries that were given up.", "reason"),
-		redated:   in.Counter("entries_redated_total", "Entries given another time, as Datadog would discard them for their own.", ""),
-		masked:    in.Counter("entries_masked_total", "Entries in which something was masked.", ""),
-		excluded:  in.Counter("entries_excluded_total", "Records that a pod's annotations keep from being sent.", ""),
-		requests:  in.Counter("requests_total", "Finished requests.", "status"),
-		retries:   in.Counter("retries_total", "Requests that repeated a failed one.", ""),
-		inFlight:  in.Gauge("requests_in_flight", "Requests that await a response."),
-		jsonBytes: in.Counter("uncompressed_bytes_total", "Bytes of accepted requests, before compression.", ""),
-		bodyBytes: in.Counter("compressed_bytes_total", "Bytes of accepted requests, as sent.", ""),
+		instance:       in,
+		reporter:       report.New(in.Log),
+		accepted:       in.Counter("entries_accepted_total", "Entries that the intake accepted.", ""),
+		truncated:      in.Counter("entries_truncated_total", "Entries that were shortened.", ""),
+		dropped:        in.Counter("entries_dropped_total", "Entries that were given up.", "reason"),
+		redated:        in.Counter("entries_redated_total", "Entries given another time, as Datadog would discard them for their own.", ""),
+		masked:         in.Counter("entries_masked_total", "Entries in which something was masked.", ""),
+		excluded:       in.Counter("entries_excluded_total", "Logs that an annotation or a rule keeps from being sent.", ""),
+		withheld:       in.Counter("entries_withheld_total", "Entries whose message was replaced, as a mask could not be applied.", ""),
+		skipped:        in.Counter("entries_skipped_total", "Lines of containers that were too old at the first start.", ""),
+		noMetadata:     in.Counter("entries_without_metadata_total", "Lines of containers for which the kubernetes filter gave nothing.", ""),
+		rateLimited:    in.Counter("entries_rate_limited_total", "Entries that service_rate_limit dropped.", ""),
+		serviceEntries: in.Counter("service_entries_total", "Entries made, by service.", "service"),
+		serviceBytes:   in.Counter("service_bytes_total", "Bytes of those entries, before compression.", "service"),
+		requests:       in.Counter("requests_total", "Finished requests.", "status"),
+		retries:        in.Counter("retries_total", "Requests that repeated a failed one.", ""),
+		inFlight:       in.Gauge("requests_in_flight", "Requests that await a response."),
+		jsonBytes:      in.Counter("uncompressed_bytes_total", "Bytes of accepted requests, before compression.", ""),
+		bodyBytes:      in.Counter("compressed_bytes_total", "Bytes of accepted requests, as sent.", ""),
 		requestTime: in.Histogram("request_duration_seconds", "Time from the start of a request to its end.",
 			0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30),
 		orphans:      in.Gauge("orphaned_entries", "Entries that wait in a spool which no section owns. The first section reports them all."),
@@ -74,6 +81,15 @@ func newObserver(in *host.Instance, stale bool) *observer {
 	// A series that starts at zero shows its first increase.
 	for _, metric := range []*host.Metric{o.accepted, o.truncated, o.redated, o.masked, o.excluded, o.retries, o.inFlight, o.jsonBytes, o.bodyBytes, o.orphans} {
 		metric.Add(0)
+	}
+	// Fluent Bit collects each series every second, so these appear only where they can rise.
+	if options.Provider == entry.ProviderAgent || !options.Rules.IsEmpty() {
+		o.withheld.Add(0)
+		o.skipped.Add(0)
+		o.noMetadata.Add(0)
+	}
+	if options.RateLimit > 0 {
+		o.rateLimited.Add(0)
 	}
 	for _, g := range statusGauges {
 		g.metric = in.Gauge(g.name, g.help)
@@ -118,19 +134,26 @@ func (o *observer) Truncated(tag string) {
 }
 
 func (o *observer) Tallied(tag string, tally entry.Tally) {
-	if tally.Redated > 0 {
-		o.redated.Add(float64(tally.Redated))
-		o.reporter.Redated(tag, tally.Redated)
+	for _, each := range [...]struct {
+		metric *host.Metric
+		count  int
+	}{
+		{o.redated, tally.Redated}, {o.masked, tally.Masked}, {o.excluded, tally.Excluded}, {o.withheld, tally.Withheld},
+		{o.skipped, tally.Skipped}, {o.noMetadata, tally.NoMetadata}, {o.rateLimited, tally.RateLimited},
+	} {
+		if each.count > 0 {
+			each.metric.Add(float64(each.count))
+		}
 	}
-	if tally.Masked > 0 {
-		o.masked.Add(float64(tally.Masked))
-	}
-	if tally.Excluded > 0 {
-		o.excluded.Add(float64(tally.Excluded))
-	}
+	o.reporter.Tallied(tag, tally)
 }
 
-func (o *observer) BadAnnotation(fault platform.Fault) { o.reporter.BadAnnotation(fault) }
+func (o *observer) Encoded(service string, entries, bytes int) {
+	o.serviceEntries.AddLabelled(service, float64(entries))
+	o.serviceBytes.AddLabelled(service, float64(bytes))
+}
+
+func (o *observer) Noticed(notice entry.Notice) { o.reporter.Noticed(notice) }
 
 func (o *observer) Dropped(drop sender.Drop) {
 	o.dropped.AddLabelled(string(drop.Reason), float64(drop.Entries))

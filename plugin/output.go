@@ -3,35 +3,19 @@ package main
 import (
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/fluent/fluent-bit-go/output"
-
-	"datadoglogs/batcher"
 	"datadoglogs/plugin/internal/config"
-	"datadoglogs/plugin/internal/entry"
 	"datadoglogs/plugin/internal/host"
 	"datadoglogs/sender"
 	"datadoglogs/sender/spool"
 )
 
-// budget bounds the batches that all instances hold in memory.
-var budget = batcher.NewBudget(32 << 20)
-
-var resultCodes = [...]int{
-	batcher.Delivered:  output.FLB_OK,
-	batcher.Dropped:    output.FLB_ERROR,
-	batcher.HandedBack: output.FLB_RETRY,
-}
-
 // A pipeline is one output instance: chunks to entries to batches to requests.
 type pipeline struct {
-	log      *slog.Logger
+	*front
 	settings config.Config
-	blocks   bool
-	observer *observer
-	encoder  *entry.Encoder
-	batcher  *batcher.Batcher
 	sender   *sender.Sender
 	spool    *spool.Spool
 }
@@ -51,8 +35,12 @@ func start(in *host.Instance) (host.Output, error) {
 		}
 		in.Log.Error("invalid configuration; still using the last good settings; fix it before the next restart")
 	}
-	p := &pipeline{log: in.Log, blocks: settings.Blocking || !in.Park(), observer: newObserver(in, stale)}
-	p.encoder = entry.NewEncoder(settings.Entry, p.observer)
+	if settings.Preview {
+		return startPreview(in, settings), nil
+	}
+	settings.Entry.Memory = process.memoryIn(settings.Spool.Root)
+	settings.Entry.FirstStart = sync.OnceValue(func() time.Time { return firstStart(settings.Spool) })
+	p := &pipeline{front: newFront(in, &settings, stale)}
 	announce(in.Log, &settings, !p.blocks)
 	if warning := hostWarning(sections[own].Partial, p.blocks && !settings.Blocking); warning != "" {
 		in.Log.Warn(warning)
@@ -66,16 +54,24 @@ func start(in *host.Instance) (host.Output, error) {
 	sending.Redate = p.encoder.Redate
 	sending.MaxConnections = descriptors.maxConnections
 	sending.SpoolFirst = p.blocks
-	batching := batcher.Config{Wait: settings.BatchWait, Lull: settings.BatchLull, Budget: budget, Shorten: p.encoder.Shorten}
-	if p.blocks {
-		// No other chunk can arrive while a flush blocks.
-		batching.Wait = 0
-	}
 	p.spool = spool.NewSpool(settings.Spool.Root, settings.Spool.Limits)
 	p.sender = sender.New(sending, p.spool, p.observer)
-	p.batcher = batcher.New(batching, p.sender, p.observer)
+	p.connect(&settings, p.sender)
 	process.join(p)
 	return p, nil
+}
+
+var processStart = time.Now()
+
+// firstStart is when this output first ran on this machine. With no spool on disk, only this process is known.
+func firstStart(s config.Spool) time.Time {
+	first := processStart
+	for _, root := range append([]string{s.Root}, s.Defaults...) {
+		if used, found := spool.FirstUse(root); found && used.Before(first) {
+			first = used
+		}
+	}
+	return first
 }
 
 func identify(c *sender.Config) {
@@ -127,8 +123,4 @@ func hostWarning(isPartial, cannotPark bool) string {
 		return ""
 	}
 	return "this Fluent Bit is not fully supported: " + strings.Join(limits, "; ") + "; use a version that the README lists"
-}
-
-func (p *pipeline) Flush(data []byte, tag string, expires time.Time, done func(code int)) {
-	p.batcher.Submit(p.encoder.Chunk(data, tag), expires, func(result batcher.Result) { done(resultCodes[result]) })
 }

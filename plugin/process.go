@@ -2,27 +2,33 @@ package main
 
 import (
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"datadoglogs/plugin/internal/config"
+	"datadoglogs/plugin/internal/entry/platform"
 	"datadoglogs/sender"
 	"datadoglogs/sender/spool"
 )
 
 // process is what all instances share. Like all of Go's state, it outlives a hot reload.
-var process = processState{spools: spool.Registry{Owner: owner, NewBudget: func() spool.Budget { return budget.Join() }}}
+var process = processState{
+	spools:   spool.Registry{Owner: owner, NewBudget: func() spool.Budget { return budget.Join() }},
+	memories: map[string]*platform.Memory{},
+}
 
 type processState struct {
 	spools spool.Registry
 
 	mu       sync.Mutex
 	running  []*pipeline
-	assigned bool            // the running ones have their spools
-	retired  []retiredSender // from before a reload, with requests in flight
-	previous []config.Config // the settings of the last configuration
-	lost     int             // entries in memory that an exit has reported
+	assigned bool                        // the running ones have their spools
+	retired  []retiredSender             // from before a reload, with requests in flight
+	previous []config.Config             // the settings of the last configuration
+	lost     int                         // entries in memory that an exit has reported
+	memories map[string]*platform.Memory // by the spool's root
 }
 
 type retiredSender struct {
@@ -93,6 +99,20 @@ func identities(settings []config.Config) (all []spool.Identity) {
 	return withPositions(all)
 }
 
+// memoryIn keeps pods' annotations beside a spool, or in memory alone if the root is empty.
+func (s *processState) memoryIn(root string) *platform.Memory {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.memories[root] == nil {
+		path := ""
+		if root != "" {
+			path = filepath.Join(root, ".annotations.json")
+		}
+		s.memories[root] = platform.NewMemory(path)
+	}
+	return s.memories[root]
+}
+
 func (s *processState) lastSettings() []config.Config {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,7 +138,7 @@ func (s *processState) hurry(deadline time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.running {
-		p.batcher.SetHurried(true)
+		p.setHurried(true)
 		p.sender.Hurry(deadline)
 	}
 	for _, old := range s.retired {

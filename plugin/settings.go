@@ -23,11 +23,14 @@ func sectionOf(section host.Section) config.Section {
 		return settings
 	}
 	converted := config.Section{
-		Settings: convert(section.Settings), Service: convert(section.Service), MatchesAll: section.MatchesAll, Partial: section.Partial,
+		Settings: convert(section.Settings), Service: convert(section.Service), MatchesAll: section.MatchesAll, Partial: section.Partial, Siblings: section.Siblings,
 		OpensProxyCA: host.OpensProxyCA(), IsRegex: host.IsRegex,
 	}
 	for _, input := range section.Inputs {
 		converted.Inputs = append(converted.Inputs, convert(input))
+	}
+	for _, filter := range section.Filters {
+		converted.Filters = append(converted.Filters, convert(filter))
 	}
 	return converted
 }
@@ -42,10 +45,10 @@ func check(sections []host.Section) (faults []error) {
 		settings, err := parse(section)
 		if testKeys := os.Getenv(testKeysVariable); !config.IsSwitch(testKeys) {
 			err = errors.Join(err, errors.New(testKeysVariable+": write on or off"))
-		} else if err == nil && config.IsOn(testKeys) {
+		} else if err == nil && config.IsOn(testKeys) && !settings.Preview {
 			identify(&settings.Sender)
-			if err = sender.ValidateKey(settings.Sender); err != nil {
-				err = fmt.Errorf("apikey: %w", err)
+			if refusal := sender.ValidateKey(settings.Sender); refusal != nil {
+				err = fmt.Errorf("apikey: %w", refusal)
 			}
 		}
 		faults = append(faults, err)
@@ -53,9 +56,18 @@ func check(sections []host.Section) (faults []error) {
 	return faults
 }
 
+func isPreview(section host.Section) bool {
+	settings, _ := parse(section)
+	return settings.Preview
+}
+
 // lastGood returns the settings that a section with faults had before a reload. Fluent Bit
 // routes by the Match that is typed now, so it must be one whose Match is unchanged.
 func lastGood(previous []config.Config, sections []host.Section, own int) (settings config.Config, found bool) {
+	if isPreview(sections[own]) {
+		// The last good settings would send what was meant only to be shown.
+		return settings, false
+	}
 	var typed []config.Config
 	var isSound []bool
 	for _, section := range sections {

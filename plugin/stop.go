@@ -19,7 +19,7 @@ const (
 
 // Enter frees the open chunks as fast as it can, since Fluent Bit stops only when none is left.
 func (p *pipeline) Enter(stage host.Stage) {
-	p.batcher.SetHurried(stage != host.Running)
+	p.setHurried(stage != host.Running)
 	if stage < host.Exiting {
 		// A reload goes on after SIGTERM, and still needs its chunks freed.
 		p.sender.SetReloading(stage == host.Reloading)
@@ -35,6 +35,12 @@ func (p *pipeline) Enter(stage host.Stage) {
 // Close returns at once at a reload. At an exit it sends what it can in the rest of the grace period.
 func (p *pipeline) Close(stop host.Stop) {
 	defer p.observer.reporter.Close()
+	if p.settings.Entry.RateLimit > 0 {
+		// Its last notices belong to no open flush, so Fluent Bit has not waited for them.
+		p.setHurried(true)
+		p.sender.SetReloading(true)
+		p.batcher.Drain(time.Now().Add(maxDiskWait))
+	}
 	if stop == host.Reload {
 		p.handBack()
 		process.retire(p)
@@ -59,14 +65,6 @@ func (p *pipeline) Close(stop host.Stop) {
 	}
 	process.leave(p)
 	p.reportLeftovers()
-}
-
-func (p *pipeline) handBack() {
-	p.batcher.Close()
-	if undelivered := p.batcher.Undelivered(); undelivered > 0 {
-		p.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost",
-			"records", undelivered)
-	}
 }
 
 func (p *pipeline) reportLeftovers() {

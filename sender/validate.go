@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
+	"regexp"
 )
+
+var intakePrefix = regexp.MustCompile(`^(?:agent-)?http-intake(?:-pci)?\.logs\.`)
 
 // validationURL is Datadog's "Validate API key" route, on the API host of the
 // intake's site. Any other address is asked itself, so the key goes nowhere new.
 func validationURL(intake *url.URL) *url.URL {
 	address := &url.URL{Scheme: intake.Scheme, Host: intake.Host, Path: "/api/v1/validate"}
-	if site, found := strings.CutPrefix(strings.TrimPrefix(intake.Host, "agent-"), "http-intake.logs."); found {
-		address.Host = "api." + site
-	}
+	address.Host = intakePrefix.ReplaceAllString(address.Host, "api.")
 	return address
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -43,6 +44,18 @@ func newRoot(path string) *root {
 		lock:      flock.New(filepath.Join(path, lockFile), flock.SetPermissions(fileMode)),
 		stores:    map[string]*store{},
 	}
+}
+
+// FirstUse tells when a root was first locked. Nothing writes to that file afterwards.
+func FirstUse(root string) (at time.Time, found bool) {
+	if root == "" {
+		return at, false
+	}
+	info, err := os.Stat(filepath.Join(root, lockFile))
+	if err != nil {
+		return at, false
+	}
+	return info.ModTime(), true
 }
 
 // hold makes sure that this process has the root. If someone deletes the root,

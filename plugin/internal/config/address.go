@@ -17,8 +17,10 @@ const (
 )
 
 var (
-	hostName     = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]*\.?)*$`)
-	defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+	hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]*\.?)*$`)
+	// An organisation's own address has its name before the site, as in acme.us3.datadoghq.com.
+	datadogDomain = regexp.MustCompile(`(?:^|\.)((?:[a-z]{2}\d+\.)?(?:datadoghq\.com|datadoghq\.eu|ddog-gov\.com))$`)
+	defaultPorts  = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
 )
 
 // address combines url, Host, Port, TLS and site, none of which may contradict another.
@@ -34,8 +36,10 @@ func (r *reader) address(partial bool) *url.URL {
 		port.add(r, from.key, from.address.Port())
 	}
 	name.add(r, "site", site)
-	if r.text("tls", "") != "" {
-		scheme.add(r, "TLS", map[bool]string{true: "https", false: "http"}[r.boolean("tls", true)])
+	if r.has("tls") && r.boolean("tls", true) {
+		scheme.add(r, "TLS", "https")
+	} else if r.has("tls") {
+		scheme.add(r, "TLS", "http")
 	}
 	if number := r.integer("port", 0, 1, 65535); number != 0 {
 		port.add(r, "Port", strconv.Itoa(number))
@@ -68,7 +72,8 @@ func (a *agreement) add(r *reader, key, value string) {
 	switch {
 	case value == "":
 	case a.value == "":
-		a.key, a.value = key, value
+		a.key = key
+		a.value = value
 	case a.value != value:
 		r.fail(key, "it means %s, but %s means %s; keep one of the two", value, a.key, a.value)
 	}
@@ -128,6 +133,9 @@ func (r *reader) site(key, text string) string {
 		domain := strings.TrimSuffix(address.Hostname(), ".")
 		for _, prefix := range []string{"app.", "api.", "www.", "agent-" + intakePrefix, intakePrefix} {
 			domain = strings.TrimPrefix(domain, prefix)
+		}
+		if match := datadogDomain.FindStringSubmatch(domain); match != nil {
+			domain = match[1]
 		}
 		if _, err := netip.ParseAddr(domain); err != nil && strings.Contains(domain, ".") {
 			return intakePrefix + domain

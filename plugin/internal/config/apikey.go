@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	longestKey      = 1024
+	maxKeyLength    = 1024
 	keyFileInterval = time.Second
 )
 
@@ -18,7 +18,7 @@ var errNotAKey = errors.New("not an API key, which is one word of letters and di
 
 func checkKey(key string) error {
 	// A placeholder such as <API_KEY> is no key either.
-	if key == "" || len(key) > longestKey || key[0] == '<' || isVariable(key) || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' || c > '~' }) {
+	if key == "" || len(key) > maxKeyLength || key[0] == '<' || isVariable(key) || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return errNotAKey
 	}
 	return nil
@@ -36,8 +36,10 @@ func (r *reader) apiKey() func() string {
 		}
 		return file.current
 	case !r.has("apikey") && !r.failed["apikey_file"]:
-		if source, key = "DD_API_KEY", r.getenv("DD_API_KEY"); key == "" {
-			r.fail("apikey", "missing; set apikey or apikey_file, or DD_API_KEY in the environment")
+		source = "DD_API_KEY"
+		key = r.getenv(source)
+		if key == "" {
+			r.fail("apikey", "missing; set apikey or apikey_file, or DD_API_KEY in the environment; to try the output with no key, write `preview on`")
 		}
 	}
 	if err := checkKey(key); key != "" && err != nil {
@@ -73,7 +75,7 @@ func (f *keyFile) read() error {
 		return errors.New("cannot open the file: " + errors.Unwrap(err).Error())
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, 2*longestKey))
+	content, err := io.ReadAll(io.LimitReader(file, 2*maxKeyLength))
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,11 @@ type Setting struct {
 
 // A Section is what the host can tell of an [OUTPUT] section.
 type Section struct {
-	Settings []Setting
-	Service  []Setting // the [SERVICE] section
-	Inputs   [][]Setting
+	Settings        []Setting
+	Service         []Setting // the [SERVICE] section
+	Inputs, Filters [][]Setting
+	// Siblings counts the plugin's other sections.
+	Siblings int
 	// MatchesAll is set if this is the only output of the only input. It then needs no Match.
 	MatchesAll bool
 	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
@@ -47,6 +49,7 @@ type Config struct {
 	Spool     Spool
 	BatchWait time.Duration
 	BatchLull time.Duration // without a new chunk, that ends the wait early
+	Preview   bool          // entries are printed, and not sent
 	Blocking  bool          // flushes are not to park
 	// EndsByItself is set if an input ends Fluent Bit when it has read all there is.
 	EndsByItself bool
@@ -63,9 +66,14 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	r.checkHostTLS(section)
 	var c Config
 	c.Entry = r.entryOptions()
+	c.Preview = r.boolean("preview", false)
+	apiKey := func() string { return "" }
+	if !c.Preview {
+		apiKey = r.apiKey()
+	}
 	c.Sender = sender.Config{
 		URL:            r.address(section.Partial),
-		APIKey:         r.apiKey(),
+		APIKey:         apiKey,
 		Header:         r.headers(),
 		Compression:    r.compression(),
 		MaxInFlight:    r.integer("max_in_flight", 160, 1, 1024),
@@ -75,7 +83,8 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 		c.Sender.MaxInFlight = min(c.Sender.MaxInFlight, limit)
 	}
 	c.Sender.Network = r.network(c.Sender.URL)
-	if c.BatchWait = r.batchWait(); r.text("batch_wait", "") == "" {
+	c.BatchWait = r.batchWait()
+	if r.text("batch_wait", "") == "" {
 		// The chunks of one flush come far closer together than this.
 		c.BatchLull = 3 * time.Millisecond
 	}
@@ -83,6 +92,9 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	c.Blocking = r.choice("flush_mode", "park", "block") == "block"
 	r.checkHostKeys(section)
 	r.checkMasksAreKnown(section)
+	if c.Entry.Provider == entry.ProviderAgent {
+		r.checkKubernetesFilters(section)
+	}
 	c.Spool = r.spool(section, &c.Sender)
 	c.placeIn(section)
 	r.checkFIPS(section)
@@ -135,7 +147,7 @@ func (r *reader) batchWait() time.Duration {
 	if typed := r.text("batch_wait", ""); wait >= 10*time.Second && isNumber(typed) {
 		r.fail("batch_wait", "%[1]s needs a unit: write %[1]sms or %[1]ss", typed)
 	} else if wait > time.Minute {
-		r.fail("batch_wait", "%s is too long; the most is 60s", typed)
+		r.fail("batch_wait", "%s is too long; write 60s or less", typed)
 	}
 	return wait
 }
@@ -156,8 +168,8 @@ func (r *reader) retryTimeout() (timeout time.Duration, fromRetryLimit bool) {
 	case typed == "no_retries":
 		return timePerRetry, true
 	default:
-		const longest = math.MaxInt64/int(timePerRetry) - 1
-		retries := min(r.integer("retry_limit", 0, 0, math.MaxInt32), longest)
+		const maxRetries = math.MaxInt64/int(timePerRetry) - 1
+		retries := min(r.integer("retry_limit", 0, 0, math.MaxInt32), maxRetries)
 		return time.Duration(retries+1) * timePerRetry, true
 	}
 }
@@ -185,13 +197,4 @@ func (c Config) SendsLike(other Config) bool {
 func (c Config) In(section Section) Config {
 	c.placeIn(section)
 	return c
-}
-
-// checkMasksAreKnown refuses to run with some masks missing.
-func (r *reader) checkMasksAreKnown(section Section) {
-	for _, key := range []string{"mask", "mask_pattern"} {
-		if section.Partial && r.has(key) {
-			r.fail(key, "this Fluent Bit shows the plugin only the first line of a key, so a mask could be missed; use a version that the README lists, or mask with a filter")
-		}
-	}
 }

@@ -1,13 +1,11 @@
 package config
 
 import (
-	"errors"
-	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 
 	"datadoglogs/plugin/internal/entry"
-	"datadoglogs/plugin/internal/entry/mask"
 	"datadoglogs/plugin/internal/entry/reserved"
 )
 
@@ -25,12 +23,21 @@ func (r *reader) entryOptions() entry.Options {
 		Status:         r.template("dd_status"),
 		Provider:       entry.Provider(slices.Index(providers, r.choice("provider", providers...))),
 		KeepLate:       r.choice("late_logs", "redate", "keep") == "keep",
+		KeepTimes:      r.boolean("keep_times", false),
+		StatusScale:    r.choice("dd_status_scale", entry.StatusScales...),
+		DropTags:       r.tagNames("drop_tags"),
+		RateLimit:      r.rateLimit(),
 		Masks:          r.masks(),
+	}
+	r.readLineOptions(&options)
+	if r.has("dd_status_scale") && options.Status == nil {
+		r.warn("dd_status_scale has no effect without dd_status; add a line such as `dd_status $level`")
 	}
 	options.DeleteExtracted = r.boolean("delete_extracted_tag_attributes", options.Provider == entry.ProviderAgent)
 	for _, list := range r.values["dd_tags"] {
 		tags, err := entry.ParseTags(list)
-		if options.Tags = append(options.Tags, tags...); err != nil {
+		options.Tags = append(options.Tags, tags...)
+		if err != nil {
 			r.fail("dd_tags", "%v", err)
 		}
 	}
@@ -64,21 +71,24 @@ func (r *reader) template(key string) entry.Template {
 	return template
 }
 
-func (r *reader) masks() (finders []mask.Finder) {
-	names := strings.FieldsFunc(strings.Join(r.values["mask"], ","), func(c rune) bool { return strings.ContainsRune(", \t\"'[]", c) })
-	for _, typed := range names {
-		if on, isBoolean := booleans[strings.ToLower(typed)]; (!isBoolean || on) && !strings.EqualFold(typed, "none") {
-			finders = append(finders, mask.BuiltIn(r.oneOf("mask", typed, mask.Names))...)
-		}
+// tagNames refuses what looks like a whole tag or a pattern, which would silently match nothing.
+func (r *reader) tagNames(key string) []string {
+	names := r.list(key)
+	if at := slices.IndexFunc(names, func(name string) bool { return strings.ContainsAny(name, ":*$=;") }); at >= 0 {
+		r.fail(key, "%q is not the name of a tag; write names alone, as in `%s container_id, image_tag`", names[at], key)
 	}
-	for i, expression := range r.values["mask_pattern"] {
-		// A pattern may spell out a secret, so no message quotes it.
-		pattern, err := mask.Compile(expression)
-		if fault := new(syntax.Error); errors.As(err, &fault) {
-			r.fail("mask_pattern", "number %d is not a regular expression in Go's syntax: %s", i+1, fault.Code)
-		} else {
-			finders = append(finders, pattern.Finder())
-		}
+	return names
+}
+
+func (r *reader) rateLimit() int {
+	const key = "service_rate_limit"
+	typed := strings.ToLower(r.text(key, "off"))
+	if on, isSwitch := booleans[typed]; isSwitch && !on || typed == "none" {
+		return 0
 	}
-	return finders
+	limit, err := strconv.Atoi(trim(strings.TrimSuffix(typed, "/s")))
+	if err != nil || limit < 1 {
+		r.fail(key, "%q is not a number of entries a second; write one like 1000, or off", typed)
+	}
+	return limit
 }

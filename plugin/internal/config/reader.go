@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,52 +30,65 @@ var nothing = []string{"", "null", "~", "<nil>", "<no value>"}
 func newReader(settings []Setting, getenv func(string) string) *reader {
 	r := &reader{values: map[string][]string{}, failed: map[string]bool{}, getenv: func(name string) string { return unquote(getenv(name)) }}
 	var ignored []string
+	isPreview := IsOn(lastValue(settings, "preview"))
 	for _, setting := range settings {
-		key, value := strings.ToLower(trim(setting.Key)), unquote(setting.Value)
-		if setting.NotText && key != "routes" {
-			r.fail(keyForMessage(key), "the value is a YAML map or an empty list; write text, in quotes if it starts with { or [")
+		name := strings.ToLower(trim(setting.Key))
+		if isPreview && strings.HasPrefix(name, "apikey") {
 			continue
 		}
-		// In an extended regular expression, comments are part of the syntax.
-		if before, found := cutComment(trim(setting.Value)); found && (key != "match_regex" || !strings.Contains(before, "(?x")) {
-			r.fail(keyForMessage(key), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
-			continue
+		if keys[name].owner == byNobody {
+			ignored = append(ignored, name)
 		}
-		if key == "mask_pattern" {
-			value = unquotePattern(setting.Value)
-		}
-		switch advice, isRefused := refused[key]; {
-		case isRefused && value == "":
-		case slices.Contains(hostKeys, key):
-			// Fluent Bit keeps the last, and only Match can be emptied.
-			if value != "" || key == "match" || !r.has(key) {
-				r.values[key] = []string{value}
-			}
-		case isRefused:
-			r.fail(key, "%s", advice)
-		case slices.Contains(inert, key):
-			ignored = append(ignored, key)
-		case honoured[key] == "" && !slices.Contains(shared, key):
-			r.fail(keyForMessage(key), "%s", adviceForUnknown(key))
-		case value == "" && strings.HasPrefix(key, "mask"), decisive(key) && slices.Contains(nothing, strings.ToLower(value)):
-			r.fail(key, emptyValue)
-		case setting.EmptyVariable != "" && whole(key):
-			r.fail(key, "%s is empty; set that variable, or take it out of the value", setting.EmptyVariable)
-		case decisive(key) && isVariable(value):
-			r.fail(key, "the value starts with a variable that Fluent Bit does not expand; write it as ${NAME}")
-		case lastCounts(key) && r.has(key) && r.values[key][0] != value:
-			r.warn("%s is set more than once; the last value counts", key)
-			r.values[key] = []string{value}
-		case !slices.Contains(repeatable, key) && r.has(key) && r.values[key][0] != value:
-			r.fail(key, "set twice with different values; keep one")
-		default:
-			r.values[key] = append(r.values[key], value)
-		}
+		r.add(name, setting)
 	}
 	if len(ignored) > 0 {
 		r.warn("these keys have no effect on this output: %s", strings.Join(ignored, ", "))
 	}
 	return r
+}
+
+func (r *reader) add(name string, setting Setting) {
+	value := unquote(setting.Value)
+	if name == "mask_pattern" {
+		value = unquotePattern(setting.Value)
+	}
+	isRepeat := r.has(name) && r.values[name][0] != value
+	switch k, isKnown := keys[name]; {
+	case setting.NotText && name != "routes":
+		r.fail(keyForMessage(name), "the value is a YAML map or an empty list; write text, in quotes if it starts with { or [")
+	case hasComment(name, trim(setting.Value)):
+		r.fail(keyForMessage(name), "a comment after a value is taken as part of it; put the comment on a line of its own, or the value in quotes")
+	case !isKnown:
+		r.fail(keyForMessage(name), "%s", adviceForUnknown(name))
+	case k.owner == byFluentBit:
+		// Fluent Bit keeps the last, and only Match can be emptied.
+		if value != "" || name == "match" || !r.has(name) {
+			r.values[name] = []string{value}
+		}
+	case k.owner == byNobody, k.owner == refused && value == "":
+	case k.owner == refused:
+		r.fail(name, "%s", k.help)
+	case k.strictness == guard && value == "", k.strictness == destination && slices.Contains(nothing, strings.ToLower(value)):
+		r.fail(name, emptyValue)
+	case k.strictness != optional && setting.EmptyVariable != "":
+		r.fail(name, "%s is empty; set that variable, or take it out of the value", setting.EmptyVariable)
+	case k.strictness == guard && isShellVariable(value), k.strictness == destination && isVariable(value):
+		r.fail(name, "the value starts with a variable that Fluent Bit does not expand; write it as ${NAME}")
+	case isRepeat && k.lastCounts:
+		r.warn("%s is set more than once; the last value counts", name)
+		r.values[name] = []string{value}
+	case isRepeat && !k.repeatable:
+		r.fail(name, "set twice with different values; keep one")
+	default:
+		r.values[name] = append(r.values[name], value)
+	}
+}
+
+func hasComment(name, value string) bool {
+	before, found := cutComment(value)
+	// In an extended regular expression, comments are part of the syntax.
+	isExtended := name == "match_regex" && strings.Contains(before, "(?x")
+	return found && !isExtended && !json.Valid([]byte(unquote(value)))
 }
 
 // cutComment finds a # that follows white space, outside quotes.
@@ -101,6 +115,9 @@ func cutComment(value string) (before string, found bool) {
 // isVariable knows the forms of shells, Kubernetes, Windows and templates.
 var isVariable = regexp.MustCompile(`^(\$[\w({]|%\w+%|\{\{)`).MatchString
 
+// isShellVariable knows the one form that can start no pattern.
+var isShellVariable = regexp.MustCompile(`^\$[\w({]`).MatchString
+
 // longWord is longer than any word of a key, and may be a secret.
 var longWord = regexp.MustCompile(`[[:alnum:]]{20,}.*`)
 
@@ -126,12 +143,18 @@ func unquote(text string) string {
 	text = trim(text)
 	for _, quotes := range [...][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}} {
 		if inner, opened := strings.CutPrefix(text, quotes[0]); opened {
-			if inner, closed := strings.CutSuffix(inner, quotes[1]); closed {
+			// In "$app" || "shop", the quotes at the two ends are no pair.
+			if inner, closed := strings.CutSuffix(inner, quotes[1]); closed && !closesBeforeAlternative(inner, quotes[1]) {
 				return trim(inner)
 			}
 		}
 	}
 	return text
+}
+
+func closesBeforeAlternative(inner, quote string) bool {
+	first, _, found := strings.Cut(inner, "||")
+	return found && strings.HasSuffix(trim(first), quote)
 }
 
 // unquotePattern keeps quotes that are part of a pattern, as in "password":"[^"]*".
@@ -167,13 +190,19 @@ func (r *reader) text(key, byDefault string) string {
 	return byDefault
 }
 
+// list reads all the lines of a key as words, between commas, spaces or a YAML list's brackets.
+func (r *reader) list(key string) []string {
+	return strings.FieldsFunc(strings.Join(r.values[key], ","), func(c rune) bool { return strings.ContainsRune(", \t\"'“”‘’[]", c) })
+}
+
 // choice returns one of the words, by default the first.
 func (r *reader) choice(key string, words ...string) string {
 	return r.oneOf(key, r.text(key, words[0]), words)
 }
 
 func (r *reader) oneOf(key, typed string, words []string) string {
-	if typed = strings.ToLower(typed); slices.Contains(words, typed) {
+	typed = strings.ToLower(typed)
+	if slices.Contains(words, typed) {
 		return typed
 	}
 	guess := ""
@@ -208,20 +237,20 @@ func (r *reader) boolean(key string, byDefault bool) bool {
 	return value
 }
 
-func (r *reader) integer(key string, byDefault, least, most int) int {
+func (r *reader) integer(key string, byDefault, minValue, maxValue int) int {
 	typed := r.text(key, "")
 	if typed == "" {
 		return byDefault
 	}
 	value, err := strconv.Atoi(typed)
-	if err != nil || value < least || value > most {
-		r.fail(key, "%q is not a whole number from %d to %d", typed, least, most)
+	if err != nil || value < minValue || value > maxValue {
+		r.fail(key, "%q is not a whole number from %d to %d", typed, minValue, maxValue)
 		return byDefault
 	}
 	return value
 }
 
-func (r *reader) duration(key string, byDefault, least time.Duration) time.Duration {
+func (r *reader) duration(key string, byDefault, minValue time.Duration) time.Duration {
 	typed := r.text(key, byDefault.String())
 	text := strings.ToLower(typed)
 	if number, unit, spaced := strings.Cut(text, " "); spaced && isNumber(number) && !strings.ContainsAny(unit, "0123456789") {
@@ -230,8 +259,8 @@ func (r *reader) duration(key string, byDefault, least time.Duration) time.Durat
 		text += "s"
 	}
 	value, err := time.ParseDuration(text)
-	if err != nil || value < least {
-		r.fail(key, "%q is not a time of %s or more; write one like 30, 30s, 500ms, 5m or 2h", typed, least)
+	if err != nil || value < minValue {
+		r.fail(key, "%q is not a time of %s or more; write one like 30, 30s, 500ms, 5m or 2h", typed, minValue)
 		return byDefault
 	}
 	return value

@@ -81,6 +81,7 @@ func (c *Config) placeIn(section Section) {
 		s.Limits.Bytes = defaultSpoolLimit
 	}
 
+	c.Entry.Holds = holdLimits(section)
 	c.EndsByItself = slices.ContainsFunc(section.Inputs, endsByItself)
 	saferAtSource := section.Partial || slices.ContainsFunc(section.Inputs, pushesBack)
 	c.Sender.WaitForIntake = c.EndsByItself || s.Root == "" && s.limit == 0 && saferAtSource
@@ -97,15 +98,15 @@ func rootBesideDB(input []Setting) string {
 	return filepath.Join(filepath.Dir(db), spool.DefaultRoot+"-"+filepath.Base(db))
 }
 
-// inputName leaves out the address in `-i name://address`.
-func inputName(input []Setting) string {
+// pluginName leaves out the address in `-i name://address`.
+func pluginName(input []Setting) string {
 	name, _, _ := strings.Cut(strings.ToLower(lastValue(input, "name")), "://")
 	return name
 }
 
 // endsByItself holds for an input after which there may be no next start.
 func endsByItself(input []Setting) bool {
-	return inputName(input) == "stdin" || IsOn(lastValue(input, "exit_on_eof")) || IsOn(lastValue(input, "exit_after_oneshot"))
+	return pluginName(input) == "stdin" || IsOn(lastValue(input, "exit_on_eof")) || IsOn(lastValue(input, "exit_after_oneshot"))
 }
 
 // pushesBack holds for an input that pauses while chunks wait, so that its senders keep the
@@ -113,7 +114,7 @@ func endsByItself(input []Setting) bool {
 func pushesBack(input []Setting) bool {
 	on, isSwitch := booleans[strings.ToLower(cmp.Or(lastValue(input, "mem_buf_limit"), "off"))]
 	hasLimit := on || !isSwitch
-	return hasLimit && inputName(input) != "tail" && inputName(input) != "systemd"
+	return hasLimit && pluginName(input) != "tail" && pluginName(input) != "systemd"
 }
 
 // identity has the rules as Fluent Bit applies them.

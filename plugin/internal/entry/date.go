@@ -1,30 +1,32 @@
 package entry
 
 import (
-	"bytes"
 	"strconv"
 	"time"
 )
 
 // Datadog accepts a log that is up to 18 hours old or 2 hours ahead, and then
 // discards any other. The margins are for a batch's wait, and for clocks that differ.
-const oldest, newest = 17 * time.Hour, 2*time.Hour - 15*time.Minute
+const maxAge, maxAhead = 17 * time.Hour, 2*time.Hour - 15*time.Minute
 
-// A window is the times that may be sent, in milliseconds.
-type window struct{ now, from, to int64 }
+// Outside the years 1973 to 5138, a number is in another unit than milliseconds.
+const minMillis, maxMillis = 1e11, 1e14
 
-func (f *format) window() window {
-	now := f.now().UnixMilli()
-	if f.keepLate {
-		// Outside the years 1973 to 5138, a number is in another unit.
-		return window{now, firstMillis, lastMillis}
-	}
-	return window{now, now - oldest.Milliseconds(), now + newest.Milliseconds()}
+// A timeRange is the times that may be sent, in milliseconds.
+type timeRange struct {
+	now, from, to int64
+	movesNothing  bool // a record's own times stay, whatever they are
 }
 
-const firstMillis, lastMillis = 1e11, 1e14
+func (f *format) acceptedTimes() timeRange {
+	now := f.now().UnixMilli()
+	if f.keepLate {
+		return timeRange{now: now, from: minMillis, to: maxMillis, movesNothing: f.keepTimes}
+	}
+	return timeRange{now: now, from: now - maxAge.Milliseconds(), to: now + maxAhead.Milliseconds()}
+}
 
-func (w window) holds(millis int64) bool { return millis >= w.from && millis <= w.to }
+func (r timeRange) holds(millis int64) bool { return millis >= r.from && millis <= r.to }
 
 // A date is an entry's attribute that Datadog may take for its time.
 type date struct {
@@ -33,67 +35,54 @@ type date struct {
 	moved     bool
 }
 
-// settle moves dates aside, in Datadog's order, until one is left that it reads and
+// chooseTimestamp marks dates as moved, in Datadog's order, until one is left that it reads and
 // accepts. The value under the date key is always looked at. Late tells that
 // one was moved although it is a time.
-func (w window) settle(dates []date) (dateKeyStays, late bool) {
+func (r timeRange) chooseTimestamp(dates []date) (dateKeyStays, late bool) {
 	decided := false
 	for i := range dates {
 		d := &dates[i]
-		if d.moved = false; decided && !d.isDateKey {
+		d.moved = false
+		if decided && !d.isDateKey {
 			continue
 		}
-		millis, readable := w.read(d.value)
-		d.moved = !readable || !w.holds(millis)
+		millis, readable := r.read(d.value)
+		d.moved = !readable || !r.holds(millis)
+		if r.movesNothing && string(d.value) != "null" {
+			d.moved = false
+		}
 		late = late || readable && d.moved && !decided
-		decided, dateKeyStays = decided || !d.moved, dateKeyStays || d.isDateKey && !d.moved
+		decided = decided || !d.moved
+		dateKeyStays = dateKeyStays || d.isDateKey && !d.moved
 	}
 	return dateKeyStays, late
 }
 
 // read knows Datadog's three forms: milliseconds, ISO 8601 and RFC 3164.
-func (w window) read(value []byte) (millis int64, ok bool) {
-	if value[0] != '"' {
-		if value[0] < '1' || value[0] > '9' {
-			return 0, false
+func (r timeRange) read(value []byte) (millis int64, ok bool) {
+	switch {
+	case len(value) > 2 && value[0] == '"':
+		text := value[1 : len(value)-1]
+		if len(text) >= len(time.Stamp) && text[3] == ' ' && text[9] == ':' {
+			return r.readRFC3164(text)
 		}
+		at, ok := parseISO8601(text)
+		return at.UnixMilli(), ok
+	case len(value) > 0 && value[0] >= '1' && value[0] <= '9':
 		n, _ := strconv.ParseFloat(shared(value), 64)
-		return int64(n), n >= firstMillis && n < lastMillis
-	}
-	text := value[1 : len(value)-1]
-	layout := layoutOf(text)
-	if layout == "" {
+		return int64(n), n >= minMillis && n < maxMillis
+	default:
 		return 0, false
 	}
-	at, err := time.ParseInLocation(layout, shared(text), time.UTC)
-	if layout == time.Stamp {
-		// It has no year, and is taken for the latest that is not too far ahead.
-		limit := time.UnixMilli(w.now).Add(newest).UTC()
-		if at = at.AddDate(limit.Year(), 0, 0); at.After(limit) {
-			at = at.AddDate(-1, 0, 0)
-		}
-	}
-	return at.UnixMilli(), err == nil
 }
 
-// layoutOf goes by the shape of a text, as a failed parse costs an allocation.
-// A layout's seconds take any fraction after them.
-func layoutOf(text []byte) string {
-	const dateAndTime = "2006-01-02T15:04:05"
-	switch {
-	case len(text) >= len(time.Stamp) && len(text) <= len(time.StampNano) && text[3] == ' ' && text[9] == ':':
-		return time.Stamp
-	case len(text) < len(dateAndTime) || text[10] != 'T' || text[13] != ':':
-		return ""
+// readRFC3164 takes the latest year that is not too far ahead, as the form has none.
+func (r timeRange) readRFC3164(text []byte) (millis int64, ok bool) {
+	at, err := time.ParseInLocation(time.Stamp, shared(text), time.UTC)
+	limit := time.UnixMilli(r.now).Add(maxAhead).UTC()
+	at = at.AddDate(limit.Year(), 0, 0)
+	if at.After(limit) {
+		at = at.AddDate(-1, 0, 0)
 	}
-	switch len(bytes.TrimLeft(text[len(dateAndTime):], ".,0123456789")) {
-	case 0:
-		return dateAndTime
-	case len("+01"):
-		return dateAndTime + "Z07"
-	case len("+0100"):
-		return dateAndTime + "Z0700"
-	default:
-		return time.RFC3339
-	}
+	return at.UnixMilli(), err == nil
 }

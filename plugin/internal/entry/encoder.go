@@ -3,7 +3,7 @@
 package entry
 
 import (
-	"hash/maphash"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -14,70 +14,55 @@ import (
 	"datadoglogs/plugin/internal/entry/platform"
 )
 
-// Options say what is added to each record, and under which names.
-type Options struct {
-	MessageKey string // the record's key that becomes `message`
-	DateKey    string
-	TagKey     string // the key for Fluent Bit's tag; empty leaves the tag out
-
-	Service, Source, SourceCategory, Hostname, Status Template
-	Tags                                              []Template
-
-	Provider        Provider
-	DeleteExtracted bool // drop the platform's metadata
-	KeepLate        bool // send a time that Datadog does not accept by default
-	Masks           []mask.Finder
-
-	Now func() time.Time // time.Now if nil
-}
-
-// A Tally counts what happened to a chunk's records.
-type Tally struct{ Redated, Masked, Excluded int }
-
-// An Observer is called by whoever reads the chunks.
-type Observer interface {
-	Tallied(tag string, tally Tally)
-	BadAnnotation(platform.Fault)
-}
-
 // An Encoder makes the entries of one output. Its chunks share its buffers, so
 // they are read one after another.
 type Encoder struct {
 	format     *format
 	observer   Observer
+	explains   func(tag string, at time.Time, reason string)
+	firstStart func() time.Time
 	masker     *mask.Masker // nil if nothing is masked
 	tagMasker  *tagMasker
-	containers containers
+	stage      *stage // nil if lines do not matter
+	services   services
+	rateLimit  rateLimit
+	noticed    map[string]bool
+
+	queue    Queue
+	hurried  atomic.Bool
+	timer    *time.Timer
+	timerDue time.Time
 
 	// Of the chunk being read.
-	tag    []byte
-	window window
-	tally  Tally
+	accepted timeRange
+	tally    Tally
 
 	// Of the record being read.
-	event               event
-	isOTLP              bool
-	otlpMasked, rewrote bool
+	tag       []byte
+	container *container // nil but for `provider agent`
+	event     event
+	isOTLP    bool
+	isNotice  bool // the plugin has written it
+	masked    bool // elsewhere than in its fields
 
 	enrichment
 	buffers
 }
 
-// An enrichment is what enrich has decided.
+// An enrichment is what enrich has decided. It lasts until a key, a watched value or a declaration changes.
 type enrichment struct {
-	message   *field // under `message` in the entry
-	line      *field // as the application wrote it, where masks or rules need that
-	contest   contest
-	container *container      // nil but for `provider agent`
-	origin    platform.Origin // of an OpenTelemetry log
-	onECS     bool
-	dates     []date
-	ownDates  []ownDate
-	syslog    *field
-	status    ownStatus
-	added     []byte // members, in JSON
-	yielding  []yielding
-	asides    []byte
+	message         *field // under `message` in the entry
+	conflict        messageConflict
+	origin          platform.Origin // of an OpenTelemetry log
+	dates           []date
+	ownDates        []ownDate
+	syslog          *field
+	status          ownStatus
+	declaringFields []declaringField
+	ownService      *field
+	addedService    []byte
+	added           []byte // members, in JSON
+	renames         []byte // what the fields' renames point into
 }
 
 type buffers struct {
@@ -86,34 +71,65 @@ type buffers struct {
 	otlp   platform.OTLP
 	tags   tagSet
 
+	// Enrichment was made for the first. The second is for reading the next record's.
+	declared, nextDeclared declarations
+	inner                  innerJSON
+
 	second       int64
 	secondMember []byte // `,"timestamp":` and that
 
 	provided                platform.Tags
 	maskedGroup, maskedOTLP []byte
 	rendered, entry         []byte
-	rewritten               [2][]byte
-	echo                    mask.Echo
 }
 
 // NewEncoder compiles the options.
 func NewEncoder(options Options, observer Observer) *Encoder {
-	e := &Encoder{format: newFormat(options), observer: observer, masker: mask.New(options.Masks)}
+	e := &Encoder{
+		format:     newFormat(options),
+		observer:   observer,
+		explains:   options.Explain,
+		firstStart: options.FirstStart,
+		masker:     mask.New(options.Masks),
+		rateLimit:  rateLimit{perSecond: options.RateLimit},
+		noticed:    map[string]bool{},
+	}
+	if e.firstStart == nil {
+		started := e.format.now()
+		e.firstStart = func() time.Time { return started }
+	}
 	if e.masker != nil {
 		e.tagMasker = &tagMasker{masker: mask.New(options.Masks)}
 	}
-	e.containers.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	if options.Provider == ProviderAgent || !options.Rules.IsEmpty() || options.Detects != nil && *options.Detects {
+		e.stage = newStage(e, options)
+	}
 	e.dropBuffers()
 	return e
 }
 
 func (e *Encoder) dropBuffers() {
-	e.enrichment, e.buffers = enrichment{}, buffers{json: newJSONWriter()}
+	e.enrichment = enrichment{}
+	e.buffers = buffers{json: newJSONWriter()}
 	e.record = record{json: &e.json, masker: e.masker, metadataKeys: e.format.metadataKeys, isReserved: e.format.isReserved, reshaped: true}
-	e.tags.json = &e.json
+	e.tags = tagSet{json: &e.json, dropped: e.format.dropTags}
 }
 
-var packedMessageKey = msgp.AppendString(nil, "message")
+// noticeOnce is for a message that is true of the whole section.
+func (e *Encoder) noticeOnce(message string) {
+	if !e.noticed[message] {
+		e.noticed[message] = true
+		e.observer.Noticed(Notice{Message: message})
+	}
+}
+
+func (e *Encoder) setSource(tag string, c *container) {
+	if tag != string(e.tag) || c != e.container {
+		e.tag = append(e.tag[:0], tag...)
+		e.container = c
+		e.record.stale = true
+	}
+}
 
 // read takes in one record or group marker, and returns what follows it.
 func (e *Encoder) read(p packed.Value) (packed.Value, error) {
@@ -122,26 +138,13 @@ func (e *Encoder) read(p packed.Value) (packed.Value, error) {
 	}
 	body := e.event.body
 	if e.event.isMarker() {
-		rest, err := body.Skip()
-		e.record.forget()
-		e.otlp.LeaveGroup()
-		if err == nil && e.event.seconds == groupStart {
-			group, _ := e.maskWhole(body, &e.maskedGroup)
-			e.otlp.EnterGroup(group)
-		}
-		return rest, err
+		return e.readMarker()
 	}
 	if len(body) == 0 {
 		return nil, errNotAnEvent
 	}
-
-	e.record.begin()
-	e.otlpMasked, e.rewrote = false, false
-	if wasOTLP := e.isOTLP; wasOTLP || e.otlp.InGroup || e.event.metadata != nil {
-		if err := e.addOTLP(); err != nil {
-			return nil, err
-		}
-		e.record.stale = e.record.stale || e.isOTLP != wasOTLP
+	if err := e.beginRecord(); err != nil {
+		return nil, err
 	}
 	if body.Kind() != msgp.MapType {
 		return e.record.add(packedMessageKey, body, true)
@@ -149,11 +152,53 @@ func (e *Encoder) read(p packed.Value) (packed.Value, error) {
 	return e.record.addMembers(body, true)
 }
 
+// load is read for a record that the stage has read whole, so nothing can fail.
+func (e *Encoder) load(r *lineRecord) {
+	e.event = r.event
+	if e.event.isMarker() {
+		_, _ = e.readMarker()
+		return
+	}
+	e.setSource(r.tag, r.container)
+	e.isNotice = false
+	_ = e.beginRecord()
+	e.masked = e.masked || r.masked
+	for i := range r.members {
+		if m := &r.members[i]; !m.omitted {
+			// A new line lies in a buffer that is used again.
+			_, _ = e.record.add(m.key, m.value, i != r.line)
+		}
+	}
+}
+
+func (e *Encoder) readMarker() (packed.Value, error) {
+	rest, err := e.event.body.Skip()
+	e.record.forget()
+	e.otlp.LeaveGroup()
+	if err == nil && e.event.seconds == groupStart {
+		group, _ := e.maskWhole(e.event.body, &e.maskedGroup)
+		e.otlp.EnterGroup(group)
+	}
+	return rest, err
+}
+
+func (e *Encoder) beginRecord() error {
+	e.record.begin()
+	e.masked = false
+	wasOTLP := e.isOTLP
+	if !wasOTLP && !e.otlp.InGroup && e.event.metadata == nil {
+		return nil
+	}
+	err := e.addOTLP()
+	e.record.stale = e.record.stale || e.isOTLP != wasOTLP
+	return err
+}
+
 func (e *Encoder) maskWhole(value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
 	if e.masker == nil {
 		return value, false
 	}
-	return mask.Value(e.masker, value.Alone(), buffer)
+	return e.masker.Value(nil, value.Alone(), buffer)
 }
 
 // addOTLP adds its fields before the body's, so the body wins where both have a key.
@@ -164,34 +209,65 @@ func (e *Encoder) addOTLP() error {
 	defer func() { r.masker = e.masker }()
 	err := r.addAll(e.otlp.Group, true)
 	var metadata packed.Value
-	metadata, e.otlpMasked = e.maskWhole(e.event.metadata, &e.maskedOTLP)
+	metadata, e.masked = e.maskWhole(e.event.metadata, &e.maskedOTLP)
 	log, found := e.otlp.Read(metadata, e.event.seconds, e.event.nanos)
-	if e.isOTLP = found || e.otlp.InGroup; !found || err != nil {
+	e.isOTLP = found || e.otlp.InGroup
+	if !found || err != nil {
 		return err
 	}
 	if log.Nanos == 0 {
-		log.Nanos = e.window.now * 1e6
+		log.Nanos = e.accepted.now * 1e6
 	}
-	e.event.seconds, e.event.nanos = log.Nanos/1e9, log.Nanos%1e9
-	if _, err := r.addMembers(log.Attributes, !e.otlpMasked); err != nil {
+	e.event.seconds = log.Nanos / 1e9
+	e.event.nanos = log.Nanos % 1e9
+	if _, err := r.addMembers(log.Attributes, !e.masked); err != nil {
 		return err
 	}
 	return r.addAll(log.Derived, false)
 }
 
-// prepare reports whether the record is to be sent.
-func (e *Encoder) prepare() bool {
-	if e.record.end() || e.contest.changed() {
-		e.enrich()
-	}
+// prepare decides all that is needed to write the record.
+func (e *Encoder) prepare() {
+	e.record.index()
 	if e.masker != nil {
 		e.echoMasks()
 	}
-	if c := e.container; c != nil && (c.Excluded || c.Rules != nil && !e.applyRules()) {
-		e.tally.Excluded++
-		return false
+	if e.record.stale || e.conflict.changed() {
+		e.enrich()
 	}
-	return true
+	// Where the declarations are is part of the enrichment, and what they say may change it.
+	e.readDeclarations(&e.nextDeclared)
+	if !e.nextDeclared.equal(&e.declared) {
+		e.declared, e.nextDeclared = e.nextDeclared, e.declared
+		e.enrich()
+	}
+	e.checkInnerDates()
+}
+
+// echoMasks hides in a record's other fields what the section's masks hide in its line.
+func (e *Encoder) echoMasks() {
+	r := &e.record
+	// A line of JSON may have a `log` of its own, which comes later.
+	line := r.first(logKey.name)
+	if line == nil {
+		line = r.first(e.format.message.name)
+	}
+	if e.isOTLP || line == nil || !line.masked || line.source.Kind() != msgp.StrType {
+		return
+	}
+	var echo *mask.Echo
+	for i := range r.fields {
+		f := &r.fields[i]
+		if f == line || isMetadata(f) {
+			continue
+		}
+		if echo == nil {
+			echo = mask.NewEcho(line.source.Text(), line.value.Text())
+		}
+		if masked, changed := echo.Value(f.value); changed {
+			r.replace(f, masked)
+		}
+	}
 }
 
 // assemble writes each member after a comma, and turns the first into the brace.
@@ -202,15 +278,11 @@ func (e *Encoder) assemble(room []byte) batcher.Entry {
 		room = e.entry[:0]
 	}
 	out := e.appendDate(room)
-	switch {
-	case e.container != nil:
-		out = e.appendAddedToContainer(out)
-	case e.format.status != nil:
-		out = e.appendStatus(append(out, e.added...), false)
-	default:
-		out = append(out, e.added...)
+	out = append(out, e.added...)
+	if e.container != nil || e.format.status != nil {
+		out = e.appendStatus(out)
 	}
-	cut, masked := e.record.overflowed, e.otlpMasked || e.rewrote
+	cut, masked := e.record.overflowed, e.masked
 	for i := range e.record.fields {
 		f := &e.record.fields[i]
 		switch {
@@ -221,7 +293,8 @@ func (e *Encoder) assemble(room []byte) batcher.Entry {
 		default:
 			out = append(out, f.member...)
 		}
-		cut, masked = cut || f.cut, masked || f.masked
+		cut = cut || f.cut
+		masked = masked || f.masked
 	}
 	if masked {
 		e.tally.Masked++

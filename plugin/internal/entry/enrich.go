@@ -8,71 +8,80 @@ import (
 	"datadoglogs/plugin/internal/entry/reserved"
 )
 
-// enrich decides which of the record's fields are renamed or left out, and what
-// is added. The result serves each following record until a key or a watched
-// value changes. The time and the status are decided for each record.
+// enrich decides which of the record's fields are renamed or left out, and what is added.
+// The result serves the following records too, so all that it depends on must be read
+// with record.watch. The time and the status are decided for each record.
 func (e *Encoder) enrich() {
 	r := &e.record
+	r.stale = false
 	for i := range r.fields {
 		f := &r.fields[i]
-		f.watched, f.omitted, f.rename = false, f.shadowed, nil
+		f.watched = false
+		f.omitted = f.shadowed
+		f.rename = nil
 	}
-	e.asides, e.added, e.yielding = e.asides[:0], e.added[:0], e.yielding[:0]
+	e.renames = e.renames[:0]
+	e.added = e.added[:0]
+	e.addedService = e.addedService[:0]
 	e.chooseMessage()
 	origin := e.findOrigin()
-	e.findLine()
 	for i := range e.format.attributes {
 		e.addAttribute(&e.format.attributes[i], origin)
 	}
+	e.ownService = e.own(serviceKey)
 	e.addTags()
 	e.dropMetadata()
 	e.findOwnDates()
 	e.findOwnStatus()
+	e.findDeclaringFields()
 }
 
-// A contest is a record with both `message` and the message key.
-type contest struct {
+// A messageConflict is a record with both `message` and the message key.
+type messageConflict struct {
 	own, keyed           *field
 	ownBlank, keyedBlank bool
 }
 
 // changed spares these two values a watch, as they differ in each record.
-func (c *contest) changed() bool {
+func (c *messageConflict) changed() bool {
 	return c.own != nil && (c.own.value.IsBlank() != c.ownBlank || c.keyed.value.IsBlank() != c.keyedBlank)
 }
 
 func (e *Encoder) chooseMessage() {
 	own, keyed := e.record.find(messageKey.name), e.record.find(e.format.message.name)
-	e.message, e.contest = own, contest{}
+	e.message = own
+	e.conflict = messageConflict{}
 	if keyed == nil || keyed == own {
 		return
 	}
 	if own != nil {
-		c := contest{own, keyed, own.value.IsBlank(), keyed.value.IsBlank()}
-		if e.contest = c; c.keyedBlank || !c.ownBlank && e.format.message.is(logKey) {
+		e.conflict = messageConflict{own, keyed, own.value.IsBlank(), keyed.value.IsBlank()}
+		if e.conflict.keyedBlank || !e.conflict.ownBlank && e.format.message.is(logKey) {
 			return
 		}
 		e.displace(own, messageKey)
 	}
-	e.message, keyed.rename = keyed, messageKey.member
+	e.message = keyed
+	keyed.rename = messageKey.member
 }
 
 // displace makes room for another value under a field's key. Only one that says nothing is dropped.
 func (e *Encoder) displace(f *field, k key) {
-	if f.omitted = f.value.IsBlank(); !f.omitted {
-		f.rename = e.asideFor(k)
+	f.omitted = f.value.IsBlank()
+	if !f.omitted {
+		f.rename = e.originalNameFor(k)
 	}
 }
 
-// asideFor is valid until the next enrichment.
-func (e *Encoder) asideFor(k key) []byte {
-	start := len(e.asides)
-	e.asides = appendAside(e.asides, k, e.isTaken)
-	return e.asides[start:]
+// originalNameFor is valid until the next enrichment.
+func (e *Encoder) originalNameFor(k key) []byte {
+	start := len(e.renames)
+	e.renames = appendOriginalName(e.renames, k, e.isTaken)
+	return e.renames[start:]
 }
 
 func (e *Encoder) isTaken(k key) bool {
-	return e.record.find(k.name) != nil || e.format.adds(k) || bytes.Contains(e.asides, k.member)
+	return e.record.find(k.name) != nil || e.format.adds(k) || bytes.Contains(e.renames, k.member)
 }
 
 // own finds the field that will stand under a key in the entry.
@@ -83,14 +92,20 @@ func (e *Encoder) own(k key) *field {
 	return nil
 }
 
-// addAttribute lets what is declared beat what is configured, and that what is guessed.
+// addAttribute takes the first of: the record's own value, a container's JSON message, the
+// platform's declaration, the section's setting, a tracer's service, and the platform's guess.
 func (e *Encoder) addAttribute(a *attribute, origin *platform.Origin) {
 	name := &noOrigin.Service
+	inMessage := false
 	switch a.role {
 	case reserved.Service:
 		name = &origin.Service
+		inMessage = len(e.declared.innerService) > 0
 	case reserved.Source:
 		name = &origin.Source
+		inMessage = e.declared.innerSource
+	case reserved.SourceCategory:
+		name = &origin.SourceCategory
 	case reserved.Host:
 		name = &origin.Hostname
 	default:
@@ -100,31 +115,44 @@ func (e *Encoder) addAttribute(a *attribute, origin *platform.Origin) {
 	}
 	own := e.own(a.key)
 	if own != nil {
-		if own.watched = true; a.declaredBy(own) {
+		own.watched = true
+		if a.declaredBy(own) {
 			return
 		}
 	}
-
-	start := len(e.added)
-	switch {
-	case len(name.Declared) > 0:
-		e.added = a.key.appendMember(e.added, name.Declared)
-	case a.fixed != nil:
-		e.added = append(e.added, a.fixed...)
-	default:
-		e.added = a.key.appendMember(e.added, e.render(a.value, e.record.watch, nil))
-	}
-	if len(e.added) == start && len(name.Guessed) > 0 && !e.hasOther(a) {
-		e.added = a.key.appendMember(e.added, name.Guessed)
-	}
-	if len(e.added) == start {
+	if inMessage && e.container != nil {
+		// One at the root would beat it.
 		return
+	}
+
+	value := name.Declared
+	if len(value) == 0 {
+		value = e.render(a.value, e.record.watch, nil)
+	}
+	if len(value) == 0 && len(name.Guessed) > 0 {
+		value = e.guess(a, name.Guessed)
+	}
+	if len(value) == 0 {
+		return
+	}
+	e.added = a.key.appendMember(e.added, value)
+	if a.key.is(serviceKey) {
+		e.addedService = append(e.addedService, value...)
 	}
 	if own != nil {
 		e.displace(own, a.key)
 	}
-	if e.container != nil && (a.role == reserved.Service || a.role == reserved.Source) {
-		e.yielding = append(e.yielding, yielding{a.role, start, len(e.added)})
+}
+
+// guess gives way to what the record says under another of Datadog's names.
+func (e *Encoder) guess(a *attribute, guessed []byte) []byte {
+	switch {
+	case a.role == reserved.Service && len(e.declared.service) > 0:
+		return e.declared.service
+	case a.role == reserved.Host && e.hasOther(a):
+		return nil
+	default:
+		return guessed
 	}
 }
 
@@ -135,28 +163,36 @@ func (e *Encoder) hasOther(a *attribute) bool {
 
 func (e *Encoder) addTags() {
 	own, c := e.own(tagsKey), e.container
-	same := c != nil && own == nil && !e.otlp.InGroup && e.format.tagsAreFixed // for each of the container's records
-	if same && c.tagsMember != nil {
+	isFixed := e.format.tagsAreFixed && len(e.declared.env)+len(e.declared.version) == 0
+	isSame := c != nil && own == nil && !e.otlp.InGroup && isFixed // for each of the container's records
+	if isSame && c.tagsMember != nil {
 		e.added = append(e.added, c.tagsMember...)
 		return
 	}
 
 	e.tags.reset()
 	if own != nil {
-		own.watched, own.omitted = true, true
+		own.watched = true
+		own.omitted = true
 		e.tags.addValue(own.value)
 	}
 	e.tags.addList(e.otlp.Origin.Tags)
 	e.tags.addList(e.providerTags())
-	if len(e.tags.text) == 0 && e.format.tagsAreFixed {
+	if len(e.tags.text) == 0 && isFixed {
 		e.added = append(e.added, e.format.fixedTags...)
 		return
 	}
 	for _, item := range e.format.tags {
 		e.addItem(item)
 	}
+	e.provided = e.provided[:0]
+	e.provided.Add("env", e.declared.env)
+	e.provided.Add("version", e.declared.version)
+	e.tags.addList(e.provided)
+
 	start := len(e.added)
-	if e.added = tagsKey.appendMember(e.added, e.tags.text); same {
+	e.added = tagsKey.appendMember(e.added, e.tags.text)
+	if isSame {
 		c.tagsMember = slices.Clone(e.added[start:])
 	}
 }

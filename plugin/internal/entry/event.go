@@ -34,6 +34,12 @@ func (e *event) isMarker() bool { return e.seconds == groupStart || e.seconds ==
 // millis rounds to the nearest, as the built-in output does.
 func (e *event) millis() int64 { return e.seconds*1e3 + (e.nanos+5e5)/1e6 }
 
+// isAt reports whether a text is the event's own time.
+func (e *event) isAt(text []byte) bool {
+	at, ok := parseISO8601(text)
+	return ok && at.Sub(time.Unix(e.seconds, e.nanos)).Abs() < time.Millisecond
+}
+
 func (e *event) read(p packed.Value) (err error) {
 	if p, err = enterPair(p); err != nil {
 		return err

@@ -14,7 +14,6 @@ type attribute struct {
 	key   key
 	role  reserved.Role
 	value Template // nil where only a platform may give it
-	fixed []byte   // the whole member, if the value has no accessor
 }
 
 // declaredBy is strict for a name, as Datadog has no use for an empty one, or for a map.
@@ -29,17 +28,19 @@ func (a *attribute) declaredBy(own *field) bool {
 type format struct {
 	message key
 
-	date            key
-	dateKeys        []key // under which a record's own time may decide, in Datadog's order
-	dateKeyIsCustom bool  // Datadog reads it only if a pipeline says so
-	keepLate        bool
-	now             func() time.Time
+	date                key
+	dateKeys            []key // under which a record's own time may decide, in Datadog's order
+	dateKeyIsCustom     bool  // Datadog reads it only if a pipeline says so
+	keepLate, keepTimes bool
+	now                 func() time.Time
 
 	attributes  []attribute
 	status      Template
+	statusScale scale
 	tagIsStatus bool
 
 	tags         []Template
+	dropTags     []string
 	tagsAreFixed bool   // none has an accessor
 	fixedTags    []byte // then the whole member
 
@@ -52,7 +53,10 @@ func newFormat(options Options) *format {
 	f := &format{
 		message:         newKey(options.MessageKey),
 		date:            newKey(options.DateKey),
-		keepLate:        options.KeepLate,
+		keepLate:        options.KeepLate || options.KeepTimes,
+		keepTimes:       options.KeepTimes,
+		statusScale:     scales[options.StatusScale],
+		dropTags:        options.DropTags,
 		now:             options.Now,
 		status:          options.Status,
 		tags:            options.Tags,
@@ -62,17 +66,18 @@ func newFormat(options Options) *format {
 	if f.now == nil {
 		f.now = time.Now
 	}
-	if f.deleteExtracted {
+	if f.deleteExtracted && f.provider == ProviderAgent {
+		f.metadataKeys = []key{kubernetesKey, namespaceKey}
+	} else if f.deleteExtracted {
 		// Only Fluentd's filter has a map named docker.
-		if f.metadataKeys = []key{kubernetesKey}; f.provider != ProviderAgent {
-			f.metadataKeys = append(f.metadataKeys, dockerKey)
-		}
+		f.metadataKeys = []key{kubernetesKey, dockerKey}
 	}
 	times := keysOf[reserved.Time]
 	if at := slices.IndexFunc(times, f.date.is); at >= 0 {
 		f.dateKeys = times[:at+1]
 	} else {
-		f.dateKeys, f.dateKeyIsCustom = append(slices.Clip(times), f.date), true
+		f.dateKeys = append(slices.Clip(times), f.date)
+		f.dateKeyIsCustom = true
 	}
 
 	tagKey := newKey(options.TagKey)
@@ -97,14 +102,11 @@ func newFormat(options Options) *format {
 
 func (f *format) addAttribute(a attribute) {
 	a.role = reserved.RoleOf(a.key.name)
-	if text, isFixed := a.value.fixedText(); isFixed {
-		a.fixed = a.key.appendMember(nil, text)
-	}
 	f.attributes = append(f.attributes, a)
 }
 
 func (f *format) fixTags() {
-	var tags tagSet
+	tags := tagSet{dropped: f.dropTags}
 	for _, item := range f.tags {
 		text, isFixed := item.fixedText()
 		if !isFixed {
@@ -112,7 +114,8 @@ func (f *format) fixTags() {
 		}
 		tags.addList(text)
 	}
-	f.tagsAreFixed, f.fixedTags = true, tagsKey.appendMember(nil, tags.text)
+	f.tagsAreFixed = true
+	f.fixedTags = tagsKey.appendMember(nil, tags.text)
 }
 
 func (f *format) adds(k key) bool {
@@ -121,5 +124,5 @@ func (f *format) adds(k key) bool {
 
 // isReserved reports whether Datadog gives a key a meaning, by itself or by the section's settings.
 func (f *format) isReserved(name []byte) bool {
-	return reserved.RoleOf(name) != reserved.None || f.date.is(key{name: name}) || f.message.is(key{name: name})
+	return reserved.RoleOf(name) != reserved.None || f.date.isNamed(name) || f.message.isNamed(name)
 }

@@ -36,11 +36,13 @@ func (k key) appendMember(dst, text []byte) []byte {
 
 func (k key) is(other key) bool { return string(k.name) == string(other.name) }
 
+func (k key) isNamed(name []byte) bool { return string(k.name) == string(name) }
+
 // names is for the encoder's own JSON.
 func (k key) names(m scan.Member) bool { return string(k.member[1:]) == string(m.Key) }
 
-// appendAside appends `,"<name>_original":`, with that ending as often as it takes to be free.
-func appendAside(dst []byte, k key, isTaken func(key) bool) []byte {
+// appendOriginalName appends `,"<name>_original":`, with that ending as often as it takes to be free.
+func appendOriginalName(dst []byte, k key, isTaken func(key) bool) []byte {
 	start := len(dst)
 	dst = append(dst, k.member...)
 	for taken := true; taken; taken = isTaken(keyOf(dst[start:])) {
@@ -50,9 +52,9 @@ func appendAside(dst []byte, k key, isTaken func(key) bool) []byte {
 }
 
 // keysOf is reserved.Names, as keys.
-var keysOf = func() (keys [len(reserved.Names)][]key) {
-	for role, names := range reserved.Names {
-		keys[role] = newKeys(names)
+var keysOf = func() (keys [reserved.Roles][]key) {
+	for role := range reserved.Roles {
+		keys[role] = newKeys(reserved.Names(role))
 	}
 	return keys
 }()
@@ -69,4 +71,11 @@ var (
 	categoryKey  = newKey("ddsourcecategory")
 	hostnameKey  = newKey("hostname")
 	statusKey    = newKey("status")
+
+	kubernetesKey   = newKey("kubernetes")
+	namespaceKey    = newKey("kubernetes_namespace")
+	dockerKey       = newKey("docker")
+	streamKey       = newKey("stream")
+	dockerStreamKey = newKey("source")
+	instanceKey     = newKey("ec2_instance_id")
 )

@@ -13,7 +13,7 @@ import (
 )
 
 // maxFields is more distinct keys than fit into an entry. Past it, only Datadog's attributes get a slot.
-const maxFields, mostReserved = 1 << 17, 64
+const maxFields, maxReserved = 1 << 17, 64
 
 // A field is one top-level member of a record.
 type field struct {
@@ -55,6 +55,14 @@ func (f *field) hasKey(key packed.Value) bool {
 // before. Neighbours in a chunk come from one source and mostly share their
 // keys and many values, such as a pod's whole metadata, so a field whose bytes
 // have not changed keeps its JSON.
+//
+// What is added to a record serves its neighbours too, until the record is stale. So choose a lookup by its use:
+//
+//	watch  for a value that enrichment depends on; another value then makes the record stale
+//	peek   for a value that is read again for each record
+//	find   for the field itself, when only its presence matters
+//
+// Reading a value in enrichment without watch gives a record its neighbour's service.
 type record struct {
 	json         *jsonWriter
 	masker       *mask.Masker // nil for fields that need none
@@ -69,7 +77,7 @@ type record struct {
 	touched    int  // the slots used since forget
 	overflowed bool // it has more than maxFields
 	reshaped   bool // the keys differ from those in names
-	stale      bool // a watched value has changed
+	stale      bool // a key, a watched value or the source has changed since enrichment
 }
 
 func (r *record) begin() {
@@ -105,7 +113,8 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 	position := len(r.fields)
 	if position >= maxFields {
 		// The last slot takes each further field in turn.
-		if r.overflowed = true; position == maxFields+mostReserved || !r.isReserved(r.fields[position-1].name()) {
+		r.overflowed = true
+		if position == maxFields+maxReserved || !r.isReserved(r.fields[position-1].name()) {
 			position--
 		}
 	}
@@ -153,9 +162,11 @@ func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err 
 		return nil, err
 	}
 	f.source = value[:len(value)-len(rest)]
-	if f.value = f.source; r.masker != nil {
-		f.value, f.masked = mask.Value(r.masker, f.source, &f.buffer)
-		if f.masked = f.masked || f.keyMasked; !dropped {
+	f.value = f.source
+	if r.masker != nil {
+		f.value, f.masked = r.masker.Value(packed.Value(f.sourceKey).Text(), f.source, &f.buffer)
+		f.masked = f.masked || f.keyMasked
+		if !dropped {
 			f.member, _, err = r.json.appendValue(f.member, f.value)
 		}
 	}
@@ -173,7 +184,7 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	}
 	shown := key
 	if r.masker != nil {
-		shown, f.keyMasked = mask.Value(r.masker, key, &f.buffer)
+		shown, f.keyMasked = r.masker.Value(nil, key, &f.buffer)
 	}
 	if text, _, ok := shown.ShortString(); ok {
 		f.member = appendQuoted(append(f.member[:0], ','), text)
@@ -189,8 +200,16 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	return nil
 }
 
-// end reports whether the enrichment of the record before is out of date.
-func (r *record) end() (changed bool) {
+// replace gives a field another value for this record alone.
+func (r *record) replace(f *field, value packed.Value) {
+	f.value = value
+	f.member, _, _ = r.json.appendValue(f.member[:f.valueAt], value) // it is whole
+	f.reusable = false
+	r.stale = r.stale || f.watched
+}
+
+// index must come after the last add, and before any lookup.
+func (r *record) index() {
 	if r.reshaped || len(r.fields) != r.named {
 		r.named = len(r.fields)
 		r.names.reset()
@@ -204,8 +223,7 @@ func (r *record) end() (changed bool) {
 		}
 		r.stale = true
 	}
-	changed, r.stale, r.reshaped = r.stale, false, false
-	return changed
+	r.reshaped = false
 }
 
 // find looks a field up by its name as JSON spells it.

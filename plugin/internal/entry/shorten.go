@@ -97,10 +97,12 @@ func appendCut(dst, value []byte, size int) []byte {
 
 	var starts, sizes []int
 	room := size - len(value)
-	for from, to := range scan.Strings(value) {
-		at, end := from-1, to+1 // with its quotes
-		if end-at > shortestCut && value[end] != ':' {
-			starts, sizes, room = append(starts, at), append(sizes, end-at), room+end-at
+	for t := range scan.Tokens(value) {
+		quotedSize := t.To - t.From + len(`""`)
+		if t.IsString && !t.IsKey && quotedSize > shortestCut {
+			starts = append(starts, t.From-1)
+			sizes = append(sizes, quotedSize)
+			room += quotedSize
 		}
 	}
 	if len(sizes) == 0 || room < len(sizes)*shortestCut {

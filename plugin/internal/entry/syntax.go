@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -73,7 +74,10 @@ func nameAlternatives(item Template) Template {
 
 // parse reads to the end of the text, or of an item in a list.
 func parse(text string, inList bool) (template Template, rest string, err error) {
-	trimmed := map[bool]string{false: " \t", true: spaceAndQuotes}[inList]
+	trimmed := " \t"
+	if inList {
+		trimmed = spaceAndQuotes
+	}
 	var parts []part
 	var literal strings.Builder
 	endLiteral := func(cutset string) {
@@ -83,11 +87,13 @@ func parse(text string, inList bool) (template Template, rest string, err error)
 		literal.Reset()
 	}
 	endAlternative := func() {
-		if endLiteral(trimmed); len(parts) > 0 {
+		endLiteral(trimmed)
+		if len(parts) > 0 {
 			if len(parts) == 1 && parts[0].kind == literalPart && (len(template) > 0 || text != "") {
 				parts[0].text = quoted.ReplaceAllString(parts[0].text, "$1$2")
 			}
-			template, parts = append(template, parts), nil
+			template = append(template, withoutQuotes(parts))
+			parts = nil
 		}
 	}
 	for text != "" {
@@ -104,7 +110,8 @@ func parse(text string, inList bool) (template Template, rest string, err error)
 		case accessorName.MatchString(text[1:]) || strings.HasPrefix(text, "$["):
 			endLiteral("")
 			var accessor part
-			if accessor, text, err = parseAccessor(text[1:]); err != nil {
+			accessor, text, err = parseAccessor(text[1:])
+			if err != nil {
 				return nil, "", err
 			}
 			parts = append(parts, accessor)
@@ -115,6 +122,19 @@ func parse(text string, inList bool) (template Template, rest string, err error)
 	}
 	endAlternative()
 	return template, "", nil
+}
+
+// withoutQuotes reads the alternative "$app" as $app.
+func withoutQuotes(parts []part) []part {
+	first, last := &parts[0], &parts[len(parts)-1]
+	for _, quote := range []string{`"`, `'`} {
+		if len(parts) > 2 && strings.HasPrefix(first.text, quote) && strings.HasSuffix(last.text, quote) {
+			first.text = first.text[1:]
+			last.text = last.text[:len(last.text)-1]
+			return slices.DeleteFunc(parts, func(p part) bool { return p.kind == literalPart && p.text == "" })
+		}
+	}
+	return parts
 }
 
 func parseAccessor(text string) (accessor part, rest string, err error) {

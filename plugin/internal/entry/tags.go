@@ -2,6 +2,7 @@ package entry
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/tinylib/msgp/msgp"
@@ -15,6 +16,7 @@ import (
 // A tagSet builds the value of `ddtags`: distinct tags, in the order of adding.
 type tagSet struct {
 	json    *jsonWriter
+	dropped []string // names
 	text    []byte
 	seen    index
 	singles [len(reserved.SingleTags)]bool
@@ -33,12 +35,17 @@ func (t *tagSet) addList(list []byte) {
 	for len(list) > 0 {
 		var tag []byte
 		tag, list, _ = bytes.Cut(list, []byte{','})
-		if tag = bytes.TrimSpace(tag); len(tag) == 0 {
+		tag = bytes.TrimSpace(tag)
+		if len(tag) == 0 {
 			continue
 		}
 		t.offered++
-		if _, found := t.seen.get(tag); found || t.isSecondOfItsName(tag) {
+		single := singleTagOf(tag)
+		if _, found := t.seen.get(tag); found || single >= 0 && t.singles[single] || t.isDropped(tag) {
 			continue
+		}
+		if single >= 0 {
+			t.singles[single] = true
 		}
 		if len(t.text) > 0 {
 			t.text = append(t.text, ',')
@@ -48,14 +55,17 @@ func (t *tagSet) addList(list []byte) {
 	}
 }
 
-// isSecondOfItsName keeps an entry to one env, one service and one version.
-func (t *tagSet) isSecondOfItsName(tag []byte) (second bool) {
-	for i, name := range &reserved.SingleTags {
-		if len(tag) > len(name)+1 && tag[len(name)] == ':' && strings.EqualFold(shared(tag[:len(name)]), name) {
-			second, t.singles[i] = t.singles[i], true
-		}
-	}
-	return second
+func hasName(tag []byte, name string) bool {
+	return len(tag) >= len(name) && (len(tag) == len(name) || tag[len(name)] == ':') && strings.EqualFold(shared(tag[:len(name)]), name)
+}
+
+// singleTagOf finds a tag with a value among reserved.SingleTags, or is -1.
+func singleTagOf(tag []byte) int {
+	return slices.IndexFunc(reserved.SingleTags[:], func(name string) bool { return len(tag) > len(name)+1 && hasName(tag, name) })
+}
+
+func (t *tagSet) isDropped(tag []byte) bool {
+	return slices.ContainsFunc(t.dropped, func(name string) bool { return hasName(tag, name) })
 }
 
 // addValue adds the tags that a record's value holds: a list or a JSON object in
@@ -71,7 +81,8 @@ func (t *tagSet) addValue(value packed.Value) {
 		for name, member := range value.Members() {
 			t.scratch = append(t.json.appendText(t.scratch[:0], name), ':')
 			nameSize := len(t.scratch)
-			if t.scratch = t.json.appendText(t.scratch, member); len(t.scratch) > nameSize {
+			t.scratch = t.json.appendText(t.scratch, member)
+			if len(t.scratch) > nameSize {
 				platform.MaskCommas(t.scratch)
 				t.addList(t.scratch)
 			}

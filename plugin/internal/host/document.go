@@ -40,7 +40,12 @@ func readSections(config, instance unsafe.Pointer) (sections []Section) {
 		if found == nil {
 			return false
 		}
-		typed := document{services: sectionsNamed(found, "service"), inputs: sectionsNamed(found, "input"), outputs: sectionsNamed(found, "output")}
+		typed := document{
+			services: sectionsNamed(found, "service"),
+			inputs:   sectionsNamed(found, "input"),
+			filters:  sectionsNamed(found, "filter"),
+			outputs:  sectionsNamed(found, "output"),
+		}
 		sections = typed.sections(plugin.Name, (&expander{instance: instance}).expand)
 		return true
 	})

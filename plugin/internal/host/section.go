@@ -19,9 +19,11 @@ type Setting struct {
 // A Section is an [OUTPUT] section as it was typed. Fluent Bit's own reading of
 // it keeps no trace of an empty value, or of a port that is no number.
 type Section struct {
-	Settings []Setting
-	Service  []Setting // the [SERVICE] section
-	Inputs   [][]Setting
+	Settings        []Setting
+	Service         []Setting // the [SERVICE] section
+	Inputs, Filters [][]Setting
+	// Siblings counts the plugin's other sections.
+	Siblings int
 	// MatchesAll is set if this is the only output of the only input. It then needs no Match.
 	MatchesAll bool
 
@@ -70,13 +72,16 @@ func lookUp(settings []Setting, key string) string {
 }
 
 // A document is a whole configuration, before its variables are expanded.
-type document struct{ services, inputs, outputs [][]Setting }
+type document struct{ services, inputs, filters, outputs [][]Setting }
 
 // sections returns the outputs that have the plugin's name.
 func (d document) sections(pluginName string, expand func(string) string) (sections []Section) {
 	shared := Section{Service: expandAll(slices.Concat(d.services...), expand), MatchesAll: len(d.inputs) == 1 && len(d.outputs) == 1}
 	for _, input := range d.inputs {
 		shared.Inputs = append(shared.Inputs, expandAll(input, expand))
+	}
+	for _, filter := range d.filters {
+		shared.Filters = append(shared.Filters, expandAll(filter, expand))
 	}
 	for _, output := range d.outputs {
 		// On the command line, `-o name://host:port` gives an address too.
@@ -90,6 +95,9 @@ func (d document) sections(pluginName string, expand func(string) string) (secti
 			section.Settings = append(section.Settings, Setting{Key: "host", Value: address})
 		}
 		sections = append(sections, section)
+	}
+	for i := range sections {
+		sections[i].Siblings = len(sections) - 1
 	}
 	return sections
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"datadoglogs/plugin/internal/entry/platform"
+	"datadoglogs/plugin/internal/entry"
 	"datadoglogs/sender"
 	"datadoglogs/sender/spool"
 )
@@ -30,10 +30,10 @@ var dropMessages = map[sender.Reason]string{
 type Reporter struct {
 	log *slog.Logger
 
-	mu          sync.Mutex
-	problems    map[string]*problem // by message
-	annotations map[platform.Fault]bool
-	failing     bool // a failure was logged, and no recovery since
+	mu       sync.Mutex
+	problems map[string]*problem // by message
+	notices  map[entry.Notice]bool
+	failing  bool // a failure was logged, and no recovery since
 }
 
 type problem struct {
@@ -47,7 +47,7 @@ type problem struct {
 
 // New makes a Reporter.
 func New(log *slog.Logger) *Reporter {
-	return &Reporter{log: log, problems: map[string]*problem{}, annotations: map[platform.Fault]bool{}}
+	return &Reporter{log: log, problems: map[string]*problem{}, notices: map[entry.Notice]bool{}}
 }
 
 // RequestEnded reports a failure, or the recovery from one.
@@ -80,31 +80,6 @@ func (r *Reporter) Truncated(tag string) {
 	defer r.mu.Unlock()
 	r.note("shortened an entry that is too large or too deeply nested",
 		problem{level: slog.LevelWarn, latest: attrs("tag", tag), unlogged: 1})
-}
-
-// Redated reports entries that were given another time.
-func (r *Reporter) Redated(tag string, entries int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.note("gave entries another time, as Datadog discards those more than 18 hours old or 2 ahead; the true one is in an attribute that ends in _original. Unless they have waited that long, check the parser and the clock",
-		problem{level: slog.LevelWarn, latest: attrs("tag", tag), unlogged: entries})
-}
-
-// BadAnnotation reports a fault once for all pods of a namespace, as replicas share their annotations.
-func (r *Reporter) BadAnnotation(fault platform.Fault) {
-	const remembered = 1024
-	pod := fault.Pod
-	fault.Pod = ""
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.annotations[fault] {
-		return
-	}
-	if len(r.annotations) == remembered {
-		clear(r.annotations)
-	}
-	r.annotations[fault] = true
-	r.log.Warn("an annotation cannot be followed: "+fault.Problem, "annotation", fault.Annotation, "namespace", fault.Namespace, "pod", pod)
 }
 
 // Dropped reports entries that are lost.
@@ -164,7 +139,8 @@ func (r *Reporter) Close() {
 
 func (r *Reporter) note(message string, occurrence problem) {
 	if p := r.problems[message]; p != nil {
-		p.latest, p.ongoing = occurrence.latest, occurrence.ongoing
+		p.latest = occurrence.latest
+		p.ongoing = occurrence.ongoing
 		p.unlogged += occurrence.unlogged
 		return
 	}

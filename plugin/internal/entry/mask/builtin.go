@@ -1,8 +1,13 @@
 package mask
 
 import (
+	"bytes"
+	"encoding/base64"
 	"regexp"
-	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"datadoglogs/plugin/internal/entry/pattern"
 )
 
 // Names lists the built-in masks.
@@ -12,33 +17,50 @@ var Names = []string{"card", "email", "token"}
 func BuiltIn(name string) []Finder {
 	switch name {
 	case "card":
-		return []Finder{appendCards}
+		return []Finder{cards}
 	case "email":
-		// Images for dense screens and systemd's units look like addresses.
-		return []Finder{except(`\.(?:png|jpe?g|gif|svg|webp|service|socket|slice|scope|timer|mount)$`,
-			finder(`[\w\p{Latin}.%+-]+@(?:[\p{Latin}0-9-]+\.)+[A-Za-z]{2,}`))}
+		return []Finder{finderOf(`[\w\p{Latin}.%+-]+@(?:[\p{Latin}0-9-]+\.)+[A-Za-z]{2,}`, isEmail)}
 	case "token":
 		return []Finder{
-			except(`^(?i:authentication|authorization|credentials)\.?$`, finder(`(?i:bearer)[ \t]+([\w.~+/=-]{8,})`)),
-			finder(`eyJ[\w-]{5,}\.[\w-]*(?:\.[\w-]*)+`),
-			finder(`(?:AKIA|ASIA)[A-Z0-9]{16}`),
-			finder(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)`),
+			finderOf(`(?i:bearer)[ \t]+(?P<secret>[\w.~+/=-]{8,})`, isBearerToken),
+			finderOf(`(?i:basic) +(?P<secret>[A-Za-z0-9+/]{4,}={0,2})`, isBasicCredentials),
+			finderOf(`://[^\s/:"]*:(?P<secret>[^\s/"]+)@`, nil),
+			finderOf(`[?&](?:[\w.-]*(?i:token|apikey|api[_-]key|secret|password|signature)|sig)=(?P<secret>[^\s&#"']+)`, nil),
+			finderOf(`eyJ[\w-]{5,}\.[\w-]*(?:\.[\w-]*)+`, nil),
+			finderOf(`A[KS]IA[A-Z0-9]{16}`, nil),
+			finderOf(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)`, nil),
 		}
 	}
 	return nil
 }
 
-func finder(expression string) Finder {
-	pattern, _ := Compile(expression) // the tests use each
-	return pattern.Finder()
+// finderOf hides the matches that pass a test, or all if that is nil.
+func finderOf(expression string, isSecret func(text []byte, found span) bool) Finder {
+	p := pattern.MustCompile(expression)
+	return Finder{hint: p.Hints[0], inText: func(s *search, text []byte) { s.addMatches(p, text, isSecret) }}
 }
 
-// except leaves the matches alone in which an expression is found.
-func except(expression string, find Finder) Finder {
-	harmless := regexp.MustCompile(expression)
-	return func(spans []span, text []byte) []span {
-		before := len(spans)
-		spans = find(spans, text)
-		return spans[:before+len(slices.DeleteFunc(spans[before:], func(s span) bool { return harmless.Match(text[s.from:s.to]) }))]
-	}
+var (
+	// Git's addresses, images for dense screens and systemd's units look like e-mail addresses.
+	notEmail = regexp.MustCompile(`^git@|\.(?:png|jpe?g|gif|svg|webp|service|socket|slice|scope|timer|mount)$`)
+	// Firefox and Safari write a stack frame as save@app.js:7:3.
+	stackFrame = regexp.MustCompile(`^[^@]*@[^:]*\.(?:[cm]?js|jsx|tsx?|bundle|jsbundle|html|vue):\d`)
+)
+
+func isEmail(text []byte, found span) bool {
+	withLine := text[found.from:min(found.to+len(":1"), len(text))]
+	return !notEmail.Match(text[found.from:found.to]) && !stackFrame.Match(withLine)
+}
+
+var followsBearerInProse = regexp.MustCompile(`^(?i:authentication|authorization|credentials)\.?$`)
+
+func isBearerToken(text []byte, found span) bool {
+	return !followsBearerInProse.Match(text[found.from:found.to])
+}
+
+// isBasicCredentials looks for user:password in Base64, since "basic" is also a word.
+func isBasicCredentials(text []byte, found span) bool {
+	decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(text[found.from:found.to], "="))
+	decoded = bytes.TrimSpace(decoded)
+	return err == nil && bytes.ContainsRune(decoded, ':') && utf8.Valid(decoded) && !bytes.ContainsFunc(decoded, unicode.IsControl)
 }

@@ -7,16 +7,15 @@ import (
 	"strconv"
 
 	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/pattern"
 )
 
-// An Echo is a Replacer for the values that were parsed from a line. A pattern
-// such as password=\S+ matches the line, and not the value on its own. So a value
-// is hidden if it has a word that the masks took out of the line. That needs no
-// knowledge of the parser, and takes time in proportion to the record.
+// An Echo finds the values that were parsed from a line that is masked. A pattern such as
+// `with (\S+)` matches the line, and not the value on its own. So a value is hidden if it
+// has a word that the masks took out of the line. That needs no knowledge of the parser.
 type Echo struct {
-	inner   Replacer
-	applies bool
-	lines   []maskedLine
+	lines  []maskedLine
+	walker walker
 }
 
 // A maskedLine counts its words before and after masking.
@@ -24,19 +23,15 @@ type maskedLine map[string]occurrences
 
 type occurrences struct{ before, after int }
 
-// Reset begins a record. Inner masks each value on its own: here if applies is set, and otherwise later.
-func (e *Echo) Reset(inner Replacer, applies bool) { *e = Echo{inner: inner, applies: applies} }
-
-// Add takes a line that the record may have been parsed from.
-func (e *Echo) Add(line, masked []byte) {
-	if bytes.Equal(line, masked) {
-		return
-	}
+// NewEcho takes a line that a record may have been parsed from.
+func NewEcho(line, masked []byte) *Echo {
+	e := &Echo{}
 	// A parser may or may not have decoded the escapes.
 	if plain := inJSON.decode(line, new([]byte)); len(plain) < len(line) {
 		e.count(plain, inJSON.decode(masked, new([]byte)))
 	}
 	e.count(line, masked)
+	return e
 }
 
 func (e *Echo) count(line, masked []byte) {
@@ -50,22 +45,34 @@ func (e *Echo) count(line, masked []byte) {
 	e.lines = append(e.lines, words)
 }
 
-// Text keeps no more of a value than the masked line shows.
-func (e *Echo) Text(text []byte) (masked []byte, changed bool) {
-	if masked, changed = e.inner.Text(text); e.hides(masked) {
-		return []byte(Placeholder), true
-	}
-	return masked, changed && e.applies
+// Value replaces each such string or number in a value, in a new copy.
+func (e *Echo) Value(value packed.Value) (masked packed.Value, changed bool) {
+	return e.walker.rewrite(nil, value, new([]byte), func(_ []byte, p packed.Value, isKey bool) ([]byte, bool) {
+		return []byte(Placeholder), !isKey && e.hidesScalar(p)
+	})
 }
 
-func (e *Echo) hidesNumber(value packed.Value) bool {
-	n, isNumber := value.Number()
-	return isNumber && len(e.lines) > 0 && e.hides([]byte(spell(n)))
+// Touches reports whether a value has any such string, number or key.
+func (e *Echo) Touches(value packed.Value) bool {
+	for p := value; len(p) > 0; _, p = p.Token() {
+		if e.hidesScalar(p) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Echo) hidesScalar(p packed.Value) bool {
+	if n, isNumber := p.Number(); isNumber {
+		return e.hides([]byte(spell(n)))
+	}
+	text, _ := p.Token()
+	return e.hides(text)
 }
 
 // A secret may also stand in the line as something else, as when a password is the user's
 // name. Values shorter than this do so by chance, and are kept.
-const shortestRepeated = 4
+const minRepeatedLength = 4
 
 func (e *Echo) hides(value []byte) bool {
 	for _, line := range e.lines {
@@ -75,11 +82,12 @@ func (e *Echo) hides(value []byte) bool {
 			if count.after == 0 && count.before > 0 {
 				return true
 			}
-			if words++; count.after < count.before {
+			words++
+			if count.after < count.before {
 				thinned++
 			}
 		}
-		if words > 0 && thinned == words && len(value) >= shortestRepeated {
+		if words > 0 && thinned == words && len(value) >= minRepeatedLength {
 			return true
 		}
 	}
@@ -87,7 +95,7 @@ func (e *Echo) hides(value []byte) bool {
 }
 
 // separators leave an address or a host's name whole, so that shop is not taken for part of bob@shop.com.
-var separators = alphabetOf(" \t\r\n\"'=:,;&[]{}()<>|/?")
+var separators = pattern.AlphabetOf(" \t\r\n\"'=:,;&[]{}()<>|/?")
 
 // wordsOf gives each number in one spelling, as a parser keeps only its value.
 func wordsOf(text []byte) iter.Seq[string] {

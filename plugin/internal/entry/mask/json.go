@@ -2,50 +2,119 @@ package mask
 
 import (
 	"bytes"
+	"slices"
 
 	"datadoglogs/plugin/internal/entry/scan"
 )
 
+// A map or an array under a name is tried as a whole only this often in a text, as each try reads all of it.
+const maxWholeValues = 16
+
 // findInJSON is for a line of JSON, which Datadog should still be able to parse.
-// So a match inside a string ends with that string, as it would once parsed.
-func (m *Masker) findInJSON(find Finder, line []byte) {
-	m.view = append(m.view[:0], line...)
-	for from, to := range scan.Strings(line) {
-		before, text := len(m.spans), line[from:to]
-		m.findInText(inJSON.decode(text, &m.unescaped), find)
-		inJSON.restore(m.spans[before:], text)
-		for i := before; i < len(m.spans); i++ {
-			m.spans[i].from += from
-			m.spans[i].to += from
+// It finds what would be found if the line had been parsed into fields.
+func (m *Masker) findInJSON(f *Finder, line []byte, depth int) {
+	first := len(m.spans)
+	if f.names == nil {
+		// Most hints lead to nothing, and this is the cheaper way to see that.
+		m.findInText(f, line, depth)
+		if len(m.spans) == first {
+			return
+		}
+		m.spans = m.spans[:first]
+	}
+
+	var key []byte
+	var keyToken scan.Token
+	var matched []scan.Token
+	hiddenUntil, wholeValues := 0, 0
+	for t := range scan.Tokens(line) {
+		if t.From < hiddenUntil {
+			continue
+		}
+		raw := line[t.From:t.To]
+		before := len(m.spans)
+		if t.IsKey {
+			key = inJSON.decode(raw, new([]byte))
+			keyToken = t
+			m.findInText(f, key, depth+1)
+		} else {
+			m.findUnder(f, key, inJSON.decode(raw, &m.decoded[depth]), depth+1)
 		}
 		if len(m.spans) > before {
-			copy(m.view[from:to], bytes.Repeat([]byte(" "), to-from))
+			inJSON.restore(m.spans[before:], raw)
+			placeIn(t, m.spans[before:])
+			matched = append(matched, keyToken, t)
+		}
+		if t.IsKey && f.names != nil && startsContainer(line[t.ValueAt:]) && f.names(key) && (wholeValues < maxWholeValues || !f.crossesTokens) {
+			wholeValues++
+			end := scan.ValueEnd(line, t.ValueAt)
+			if m.hidesWhole(f, key, line[t.ValueAt:end]) {
+				m.spans = append(m.spans, span{from: t.ValueAt, to: end, quote: `"`})
+				matched = append(matched, t)
+				hiddenUntil = end
+			}
 		}
 	}
-	// Other matches take in a key, or a number.
+	if f.crossesTokens {
+		m.findAcrossTokens(f, line, matched)
+	}
+}
+
+func startsContainer(json []byte) bool { return len(json) > 0 && (json[0] == '{' || json[0] == '[') }
+
+// hidesWhole is for a map or an array, as JSON.
+func (m *Masker) hidesWhole(f *Finder, key, value []byte) bool {
 	before := len(m.spans)
-	m.spans = find(m.spans, m.view)
-	for i := before; i < len(m.spans); i++ {
-		s := &m.spans[i]
-		if scan.IsEscaped(line, s.from) {
-			s.from--
-		}
-		if s.to < len(line) && scan.IsEscaped(line, s.to) {
-			s.to++
+	f.inMember(&m.search, key, value)
+	hides := len(m.spans) > before
+	m.spans = m.spans[:before]
+	return hides
+}
+
+// placeIn moves spans in a token to their places in its line. A number is replaced whole, by a string.
+func placeIn(t scan.Token, spans []span) {
+	for i := range spans {
+		if t.IsString {
+			spans[i].from += t.From
+			spans[i].to += t.From
+		} else {
+			spans[i] = span{from: t.From, to: t.To, quote: `"`}
 		}
 	}
 }
 
-// A stringTracker tells, for positions in their order, whether each lies in one of a line's strings.
-type stringTracker struct {
-	line   []byte
-	at     int
-	inside bool
-}
-
-func (t *stringTracker) isInside(at int) bool {
-	for ; t.at < at; t.at++ {
-		t.inside = t.inside != (t.line[t.at] == '"' && !scan.IsEscaped(t.line, t.at))
+// findAcrossTokens hides the values that a longer match touches, and leaves the JSON around them.
+// What has matched on its own is blanked first, or pin=\S+ would run on to the end of the line.
+func (m *Masker) findAcrossTokens(f *Finder, line []byte, matched []scan.Token) {
+	view := line
+	if len(matched) > 0 {
+		view = slices.Clone(line)
 	}
-	return t.inside
+	blanked := 0
+	for _, t := range matched {
+		for at := max(t.From, blanked); at < t.To; at++ {
+			view[at] = ' '
+		}
+		blanked = max(blanked, t.To)
+	}
+	before := len(m.spans)
+	f.inText(&m.search, view)
+	matches := slices.Clone(m.spans[before:])
+	m.spans = m.spans[:before]
+	if len(matches) == 0 {
+		return
+	}
+	for t := range scan.Tokens(line) {
+		for len(matches) > 0 && matches[0].to <= t.From {
+			matches = matches[1:]
+		}
+		if len(matches) == 0 {
+			return
+		}
+		text := view[t.From:t.To]
+		if !t.IsKey && matches[0].from < t.To && len(bytes.TrimSpace(text)) > 0 {
+			m.spans = append(m.spans, span{to: len(text)})
+			placeIn(t, m.spans[len(m.spans)-1:])
+		}
+	}
 }

@@ -1,31 +1,56 @@
-// Package mask replaces secrets in text, and in the strings of a MessagePack value.
+// Package mask replaces secrets in text, and in a MessagePack value.
 package mask
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
-	"github.com/tinylib/msgp/msgp"
-
-	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/pattern"
 	"datadoglogs/plugin/internal/entry/scan"
 )
 
 // Placeholder stands where a secret was.
 const Placeholder = "[REDACTED]"
 
-// A Finder adds the places of one kind of secret.
-type Finder func(spans []span, text []byte) []span
+// A text may take this long to search. Past that, the rest of it is masked.
+const timePerText, timePerByte = 100 * time.Millisecond, 2 * time.Microsecond
 
-type span struct{ from, to int }
+// A Finder finds one kind of secret. Its functions add spans to the search.
+type Finder struct {
+	// hint is held by a text, or by its key, wherever there is something to find. It may be nil.
+	hint   pattern.Hint
+	inText func(s *search, text []byte)
 
-// Finder finds the pattern's matches, or their first groups.
-func (p *Pattern) Finder() Finder { return p.appendSpans }
+	// The rest are optional.
+	spares        func(key []byte) bool // nothing under that key is a secret
+	names         func(key []byte) bool // inMember is worth trying
+	inMember      func(s *search, key, value []byte)
+	crossesTokens bool // a match may take in several of a JSON line's keys and values
+}
+
+// A span is the place of a secret.
+type span struct {
+	from, to int
+	quote    string // goes around the placeholder, where that replaces a whole JSON value
+}
+
+// A search gathers the secrets of one text.
+type search struct {
+	spans  []span
+	budget pattern.Budget
+	form   []byte
+}
 
 // A Masker serves one goroutine.
 type Masker struct {
-	finders                           []Finder
-	spans                             []span
-	masked, view, unescaped, unquoted []byte
+	search
+	finders []Finder
+	sieve   *pattern.Sieve // the escapes' hint, and then each finder's
+	walker  walker
+
+	decoded        [maxDepth][]byte
+	masked, scalar []byte
 }
 
 // New returns nil if there is nothing to find.
@@ -33,103 +58,101 @@ func New(finders []Finder) *Masker {
 	if len(finders) == 0 {
 		return nil
 	}
-	return &Masker{finders: finders}
+	hints := []pattern.Hint{escapeHint}
+	for _, f := range finders {
+		hints = append(hints, f.hint)
+	}
+	return &Masker{finders: finders, sieve: pattern.NewSieve(hints)}
 }
 
-// Text is a Replacer. Each finder sees the text as it came, so that one
-// placeholder cannot hide a longer secret from the next.
-func (m *Masker) Text(text []byte) (masked []byte, changed bool) {
-	m.spans = m.spans[:0]
-	isJSON := scan.AsObject(text) != nil
-	m.findInText(text, m.finders...)
-	if isJSON {
-		if plain := inJSON.decode(text, &m.unescaped); len(plain) < len(text) && len(m.spans) == 0 {
-			m.findInText(plain, m.finders...)
+var escapeBit = pattern.Bit(0)
+
+func finderBit(position int) uint64 { return pattern.Bit(1 + position) }
+
+// hintsIn also looks through escapes.
+func (m *Masker) hintsIn(text []byte) uint64 {
+	found := m.sieve.Scan(text)
+	all := found
+	for depth := 0; found&escapeBit != 0 && depth < maxDepth; depth++ {
+		decoded, _ := decodeOnce(text, &m.decoded[depth])
+		if len(decoded) == len(text) {
+			break
 		}
-		if len(m.spans) > 0 {
-			m.spans = m.spans[:0]
-			for _, find := range m.finders {
-				m.findInJSON(find, text)
-			}
+		text = decoded
+		found = m.sieve.Scan(text)
+		all |= found
+	}
+	return all
+}
+
+// Text returns a text that is valid until the masker's next use.
+func (m *Masker) Text(text []byte) (masked []byte, changed bool) { return m.textUnder(nil, 0, text) }
+
+// textUnder masks a value of a map. Each finder sees the text as it came, so that one
+// placeholder cannot hide a longer secret from the next.
+func (m *Masker) textUnder(key []byte, keyHints uint64, text []byte) (masked []byte, changed bool) {
+	hints := keyHints | m.hintsIn(text)
+	if hints == 0 {
+		return text, false
+	}
+	m.begin(text)
+	for i := range m.finders {
+		if hints&finderBit(i) != 0 {
+			m.findUnder(&m.finders[i], key, text, 0)
 		}
 	}
 	if len(m.spans) == 0 {
 		return text, false
 	}
-	return m.replace(text, isJSON), true
+	return m.replace(text), true
 }
 
-// findInText looks at a text as it is, and without a URL's escapes.
-func (m *Masker) findInText(text []byte, finders ...Finder) {
-	for _, find := range finders {
-		m.spans = find(m.spans, text)
+func (s *search) begin(text []byte) {
+	s.spans = s.spans[:0]
+	s.budget.Left = timePerText + time.Duration(len(text))*timePerByte
+}
+
+func (m *Masker) findUnder(f *Finder, key, text []byte, depth int) {
+	if f.spares != nil && f.spares(key) {
+		return
 	}
-	if plain := inURL.decode(text, &m.unquoted); len(plain) < len(text) {
+	if f.names != nil && len(key) > 0 && len(text) > 0 && f.names(key) {
+		f.inMember(&m.search, key, text)
+	}
+	if scan.AsObject(text) != nil && depth < maxDepth {
+		m.findInJSON(f, text, depth)
+	} else {
+		m.findInText(f, text, depth)
+	}
+}
+
+// findInText looks at a text as it is, and without its escapes. It may use the buffers from depth on.
+func (m *Masker) findInText(f *Finder, text []byte, depth int) {
+	f.inText(&m.search, text)
+	if depth == maxDepth {
+		return
+	}
+	if decoded, how := decodeOnce(text, &m.decoded[depth]); len(decoded) < len(text) {
 		before := len(m.spans)
-		for _, find := range finders {
-			m.spans = find(m.spans, plain)
-		}
-		inURL.restore(m.spans[before:], text)
+		m.findInText(f, decoded, depth+1)
+		how.restore(m.spans[before:], text)
 	}
 }
 
-var numberBytes = alphabetOf("0123456789+-.eE")
-
-// replace puts a string in the place of a whole number in JSON.
-func (m *Masker) replace(text []byte, isJSON bool) []byte {
-	slices.SortFunc(m.spans, func(a, b span) int { return a.from - b.from })
-	m.masked = m.masked[:0]
-	copied, strings := 0, stringTracker{line: text}
-	for i := 0; i < len(m.spans); {
-		s := m.spans[i]
-		for i++; i < len(m.spans) && m.spans[i].from < s.to; i++ {
-			s.to = max(s.to, m.spans[i].to)
+func (m *Masker) replace(text []byte) []byte {
+	slices.SortFunc(m.spans, func(a, b span) int { return cmp.Or(a.from-b.from, b.to-a.to, len(b.quote)-len(a.quote)) })
+	out := m.masked[:0]
+	copied := 0
+	for _, s := range m.spans {
+		if s.from >= copied {
+			out = append(out, text[copied:s.from]...)
+			out = append(out, s.quote...)
+			out = append(out, Placeholder...)
+			out = append(out, s.quote...)
 		}
-		placeholder := Placeholder
-		if isJSON && !strings.isInside(s.from) && !strings.isInside(s.to) {
-			placeholder = `"` + Placeholder + `"`
-			for s.from > copied && numberBytes[text[s.from-1]] {
-				s.from--
-			}
-			for s.to < len(text) && numberBytes[text[s.to]] && (i == len(m.spans) || s.to < m.spans[i].from) {
-				s.to++
-			}
-		}
-		m.masked, copied = append(append(m.masked, text[copied:s.from]...), placeholder...), s.to
+		copied = max(copied, s.to)
 	}
-	m.masked = append(m.masked, text[copied:]...)
-	return m.masked
-}
-
-// A Replacer returns a text that is valid until its next call.
-type Replacer interface {
-	Text(text []byte) (masked []byte, changed bool)
-}
-
-// Value masks all in a value that will be sent as text: strings, keys, binary
-// data and extensions, at any depth. The value must be whole, and stand alone.
-// If anything changes, the result is built in the buffer. Only an Echo sees numbers.
-func Value(r Replacer, value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
-	out, copied := (*buffer)[:0], 0
-	echo, _ := r.(*Echo)
-	for p := value; len(p) > 0; {
-		text, rest := p.Token()
-		replaced := false
-		if len(text) > 0 {
-			text, replaced = r.Text(text)
-		} else if echo != nil && echo.hidesNumber(p) {
-			text, replaced = []byte(Placeholder), true
-		}
-		if replaced {
-			out = msgp.AppendStringFromBytes(append(out, value[copied:len(value)-len(p)]...), text)
-			copied = len(value) - len(rest)
-		}
-		p = rest
-	}
-	if copied == 0 {
-		return value, false
-	}
-	out = append(out, value[copied:]...)
-	*buffer = out
-	return out, true
+	out = append(out, text[copied:]...)
+	m.masked = out
+	return out
 }

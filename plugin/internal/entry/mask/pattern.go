@@ -2,170 +2,119 @@ package mask
 
 import (
 	"bytes"
-	"iter"
-	"regexp"
-	"regexp/syntax"
-	"sync"
+	"slices"
+
+	"datadoglogs/plugin/internal/entry/pattern"
 )
 
-// A Pattern is a regular expression that is run only where it could match.
-// Any goroutine may use it.
-type Pattern struct {
-	*regexp.Regexp
-	outline
-	afterAnyCharacter func() *regexp.Regexp
+// secretGroup names the part of a match that is hidden. Without such a group, all of it is.
+const secretGroup = "secret"
+
+// ForPattern finds a user's pattern in text, and in the members of a map as they would be written in a line.
+func ForPattern(p *pattern.Pattern) Finder {
+	f := Finder{inText: func(s *search, text []byte) { s.addMatches(p, text, nil) }, crossesTokens: true}
+	if len(p.Hints) > 0 {
+		f.hint = p.Hints[0]
+	}
+	isForJSON := p.HasLiteral(`"`)
+	if len(p.Words) == 0 && !isForJSON {
+		// It cannot name a key, and would match one only by chance.
+		return f
+	}
+	f.inMember = func(s *search, key, value []byte) { s.addMemberMatches(p, key, value) }
+	f.names = func(key []byte) bool {
+		return isForJSON || slices.ContainsFunc(p.Words, func(word string) bool { return indexFold(key, word) >= 0 })
+	}
+	if words := pattern.WordHint(p.Words); words != nil && f.hint != nil {
+		f.hint = slices.Concat(f.hint, words)
+	} else {
+		f.hint = nil
+	}
+	return f
 }
 
-// Compile takes Go's syntax.
-func Compile(expression string) (*Pattern, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
-	compiled, err := regexp.Compile(expression)
-	if err != nil {
-		return nil, err
-	}
-	// Few patterns ever need it, but a tree at the parser's limits must fail now.
-	later := `(?s:.)(` + tree.String() + `)`
-	_, err = syntax.Parse(later, syntax.Perl)
-	return &Pattern{compiled, outlineOf(tree), sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(later) })}, err
-}
-
-// Size estimates the instructions of an expression without compiling it. The
-// memory that it takes, and the time for each byte, grow with that.
-func Size(expression string) (int, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
-	if err != nil {
-		return 0, err
-	}
-	return sizeOf(tree), nil
-}
-
-func sizeOf(tree *syntax.Regexp) int {
-	size := 1
-	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		size += sizeOf(sub)
-	}
-	if tree.Op == syntax.OpRepeat {
-		size *= max(tree.Min, tree.Max, 1)
-	}
-	return size
-}
-
-// windows yields the parts of a text in which the pattern could match, each with
-// its offset. They are the long enough runs of its alphabet, with a byte on each
-// side. No match can take in those two, so \b, ^ and $ hold as in the whole text.
-func (p *Pattern) windows(text []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		if p.least == 0 {
-			yield(0, text)
-			return
+// indexFold finds a word in any letter case.
+func indexFold(text []byte, word string) int {
+	first := word[0] | 0x20
+	for at := 0; at+len(word) <= len(text); at++ {
+		if (text[at]|0x20 == first || first >= 0x80) && bytes.EqualFold(text[at:at+len(word)], []byte(word)) {
+			return at
 		}
-		for from, to := p.alphabet.run(text, 0, p.least); from < to; from, to = p.alphabet.run(text, to, p.least) {
-			start := max(from-1, 0)
-			if window := text[start:min(to+1, len(text))]; (len(window) == len(text) || p.holdsLiterals(window)) && !yield(start, window) {
+	}
+	return -1
+}
+
+func secretIn(p *pattern.Pattern, match []int) span {
+	secret := span{from: -1}
+	for group, name := range p.GroupNames() {
+		if name == secretGroup && match[2*group] >= 0 {
+			if secret.from < 0 {
+				secret.from = match[2*group]
+			}
+			secret.to = max(secret.to, match[2*group+1])
+		}
+	}
+	if secret.from < 0 {
+		return span{from: match[0], to: match[1]}
+	}
+	return secret
+}
+
+func (s *search) addMatches(p *pattern.Pattern, text []byte, isSecret func(text []byte, found span) bool) {
+	searched := 0
+	finished := p.Each(text, &s.budget, func(match []int) {
+		searched = match[1]
+		if found := secretIn(p, match); found.from < found.to && (isSecret == nil || isSecret(text, found)) {
+			s.spans = append(s.spans, found)
+		}
+	})
+	if !finished && searched < len(text) {
+		s.spans = append(s.spans, span{from: searched, to: len(text)})
+	}
+}
+
+// memberForms are the ways in which loggers write a key and its value.
+var memberForms = [...]struct{ beforeKey, beforeValue, afterValue string }{
+	{`"`, `":"`, `"`},
+	{`"`, `": "`, `"`},
+	{`"`, `":`, ``},
+	{`"`, `": `, ``},
+	{``, `=`, ``},
+	{``, `="`, `"`},
+	{``, `: `, ``},
+}
+
+// addMemberMatches hides a value if a match runs from its key into it.
+func (s *search) addMemberMatches(p *pattern.Pattern, key, value []byte) {
+	before := len(s.spans)
+	for _, form := range &memberForms {
+		line := append(s.form[:0], form.beforeKey...)
+		line = append(line, key...)
+		line = append(line, form.beforeValue...)
+		start := len(line)
+		line = append(line, value...)
+		end := len(line)
+		line = append(line, form.afterValue...)
+		s.form = line
+
+		finished := p.Each(line, &s.budget, func(match []int) {
+			if match[0] >= start || match[1] <= start {
 				return
 			}
-		}
-	}
-}
-
-func (p *Pattern) rulesOut(text []byte) bool { return len(text) < p.least || !p.holdsLiterals(text) }
-
-func (p *Pattern) holdsLiterals(text []byte) bool {
-choices:
-	for _, choice := range p.literals {
-		for i := range choice {
-			if choice[i].in(text) {
-				continue choices
+			secret := secretIn(p, match)
+			if match[1] < end {
+				// A space or a quote in the value has ended the match, but not the secret.
+				secret.to = end
 			}
-		}
-		return false
-	}
-	return true
-}
-
-// Match is regexp's, and faster where few texts match.
-func (p *Pattern) Match(text []byte) bool {
-	if p.rulesOut(text) {
-		return false
-	}
-	for _, window := range p.windows(text) {
-		if p.Regexp.Match(window) {
-			return true
-		}
-	}
-	return false
-}
-
-// appendSpans adds each match, or its first group if that took part in it.
-func (p *Pattern) appendSpans(spans []span, text []byte) []span {
-	if p.rulesOut(text) {
-		return spans
-	}
-	for offset, window := range p.windows(text) {
-		for match := range p.Matches(window, MostReadings) {
-			if len(match) > 2 && match[2] >= 0 {
-				match = match[2:]
+			if secret.to > start && secret.from < min(secret.to, end) {
+				s.spans = append(s.spans, span{from: max(secret.from, start) - start, to: min(secret.to, end) - start})
 			}
-			if match[0] < match[1] {
-				spans = append(spans, span{offset + match[0], offset + match[1]})
-			}
+		})
+		if !finished {
+			s.spans = append(s.spans, span{to: len(value)})
+		}
+		if len(s.spans) > before {
+			return
 		}
 	}
-	return spans
-}
-
-// An alphabet is a set of bytes.
-type alphabet [256]bool
-
-// run finds the next whole run of at least so many bytes, or returns an empty
-// one. It looks at the far end first, so most bytes of a text are never read.
-func (a *alphabet) run(text []byte, from, least int) (start, end int) {
-	for known := from; from+least <= len(text); {
-		end, at := from+least, from+least-1
-		for at >= known && a[text[at]] {
-			at--
-		}
-		if at >= known {
-			from, known = at+1, end
-			continue
-		}
-		for end < len(text) && a[text[end]] {
-			end++
-		}
-		return from, end
-	}
-	return 0, 0
-}
-
-// A literal is a text that a match must hold.
-type literal struct {
-	text []byte
-	fold bool // in any letter case; the text is then ASCII
-	rare int  // the position of a byte that logs seldom hold
-}
-
-// in looks for the rare byte, where bytes.Index would look for the first.
-func (l *literal) in(text []byte) bool {
-	const lower = 'a' - 'A'
-	return l.around(text, l.text[l.rare]) || l.fold && l.around(text, l.text[l.rare]^lower)
-}
-
-func (l *literal) around(text []byte, rare byte) bool {
-	for at := l.rare; at < len(text); at++ {
-		next := bytes.IndexByte(text[at:], rare)
-		if next < 0 {
-			break
-		}
-		at += next
-		if rest := text[at-l.rare:]; bytes.HasPrefix(rest, l.text) || l.fold && bytes.EqualFold(rest[:min(len(rest), len(l.text))], l.text) {
-			return true
-		}
-	}
-	return false
 }

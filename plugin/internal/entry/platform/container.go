@@ -1,25 +1,44 @@
 package platform
 
-import "bytes"
+import (
+	"bytes"
+
+	"datadoglogs/plugin/internal/entry/lines"
+)
 
 // A Container is the origin of logs as the Datadog Agent sees it. It does not
 // refer to the record that it was read from.
 type Container struct {
 	Origin
-	Excluded bool
-	Rules    Rules
-	Faults   []Fault
+	Place
+	Policy
+	Faults []Fault
+
+	// NamedContainers are the containers for whose logs the pod has an annotation.
+	NamedContainers []string
 }
 
-// A Fault is an annotation that cannot be followed in full. It holds none of the annotation's text.
-type Fault struct{ Namespace, Pod, Annotation, Problem string }
+// A Place names a container in Kubernetes.
+type Place struct{ Namespace, Pod, Name, ID string }
+
+// A Policy is what a pod's annotations ask for a container's lines.
+type Policy struct {
+	Excluded  bool
+	Annotated bool  // it has a configuration for logs
+	Detects   *bool // auto_multi_line_detection; nil if that is not set
+	Rules     lines.Rules
+}
+
+// A Fault is an annotation that cannot be followed in full. It holds no value of the annotation.
+type Fault struct{ Annotation, Problem string }
 
 // addImage reads [registry[:port]/]path[:tag][@digest]. With no image, the container's name is the best guess.
 func (c *Container) addImage(image, containerName []byte) {
 	name, _, _ := bytes.Cut(image, []byte("@"))
 	tag := []byte("latest")
-	if before, after := cutLast(name, ':'); len(after) > 0 && !bytes.ContainsRune(after, '/') {
-		name, tag = before, after
+	if before, after, _ := bytes.CutLast(name, []byte(":")); len(after) > 0 && !bytes.ContainsRune(after, '/') {
+		name = before
+		tag = after
 	}
 	short := name[bytes.LastIndexByte(name, '/')+1:]
 	if len(short) > 0 {
@@ -31,20 +50,8 @@ func (c *Container) addImage(image, containerName []byte) {
 	c.Source.Guessed = c.Service.Guessed
 }
 
-// cutLast leaves after empty if there is no separator.
-func cutLast(text []byte, separator byte) (before, after []byte) {
-	if at := bytes.LastIndexByte(text, separator); at >= 0 {
-		return text[:at], text[at+1:]
-	}
-	return text, nil
-}
-
 // Footprint estimates the memory that the container holds, with a copy of its tags.
 func (c *Container) Footprint() int {
-	const fixed, perInstruction = 512, 256
-	size := fixed + 2*cap(c.Tags)
-	for _, r := range c.Rules {
-		size += 2*fixed + r.size*perInstruction
-	}
-	return size
+	const fixed = 1024
+	return fixed + 2*cap(c.Tags) + c.Rules.Footprint()
 }

@@ -17,8 +17,8 @@ type Name struct{ Declared, Guessed []byte }
 
 // An Origin is what a platform says of where logs come from.
 type Origin struct {
-	Service, Source, Hostname Name
-	Tags                      Tags
+	Service, Source, SourceCategory, Hostname Name
+	Tags                                      Tags
 }
 
 // A Lookup finds a top-level value of a record.

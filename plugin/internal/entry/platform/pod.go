@@ -2,21 +2,21 @@ package platform
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
-	"slices"
-	"strconv"
+	"regexp"
 	"strings"
 
+	"datadoglogs/plugin/internal/entry/lines"
 	"datadoglogs/plugin/internal/entry/packed"
 	"datadoglogs/plugin/internal/entry/reserved"
 )
 
 const (
-	annotationPrefix, labelPrefix = "ad.datadoghq.com/", "tags.datadoghq.com/"
+	labelPrefix = "tags.datadoghq.com/"
 
 	// Annotations are tenants' input, and a pod's tags go with each of its logs.
-	longestAnnotation, longestTags, longestName = 16 << 10, 4 << 10, 200
+	maxTagBytes, maxNameBytes = 4 << 10, 200
 )
 
 // appLabels are those under app.kubernetes.io/ that become kube_app_ tags.
@@ -27,127 +27,107 @@ func appTag(label string) string { return "kube_app_" + strings.ReplaceAll(label
 // A pod reads the kubernetes filter's map.
 type pod struct {
 	*Container
-	meta, labels, annotations packed.Value
-	container                 string
+	metadata, labels packed.Value
+	annotations      Annotations
+	reading          *reading
 }
 
-// logsConfig is the value of the annotation <container>.logs.
-type logsConfig struct {
-	Source, Service string
-	Tags            json.RawMessage
-	Rules           []ruleConfig `json:"log_processing_rules"`
-}
-
-// Pod describes a container in Kubernetes as the Datadog Agent does. What goes
-// into entries is read from the masked map, and the rules from the one as it came.
-func Pod(masked, unmasked packed.Value) *Container {
-	asItCame := podOf(unmasked)
-	asItCame.followRules()
-	asItCame.describe()
-	p := podOf(masked)
-	p.describe()
-	p.Excluded, p.Rules, p.Faults = asItCame.Excluded, asItCame.Rules, asItCame.Faults
+// Pod describes a container in Kubernetes as the Datadog Agent does, and has the memory keep its rules.
+func Pod(metadata packed.Value, memory *Memory) *Container {
+	p := pod{Container: &Container{}, metadata: metadata, labels: metadata.Member("labels"), annotations: annotationsOf(metadata)}
+	p.Place = Place{string(p.text("namespace_name")), string(p.text("pod_name")), string(p.text("container_name")), string(p.text("docker_id"))}
+	p.reading = p.annotations.read(p.Name)
+	p.addDeclared()
+	p.addPlace()
+	p.addRest()
+	p.Policy = p.reading.Policy
+	p.Faults = p.reading.faults
+	p.NamedContainers = p.annotations.namedContainers()
+	memory.remember(p.Place, p.reading.used)
 	return p.Container
 }
 
-func podOf(meta packed.Value) pod {
-	return pod{&Container{}, meta, meta.Member("labels"), meta.Member("annotations"), string(meta.Member("container_name").Text())}
+// The name of a file in /var/log/containers, at the end of the tag that tail makes of its path.
+var containerFile = regexp.MustCompile(`containers\.([a-z0-9][a-z0-9.-]*)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
+
+// PlaceInTag reads Fluent Bit's tag.
+func PlaceInTag(tag string) (place Place, found bool) {
+	if !strings.HasSuffix(tag, ".log") {
+		return place, false
+	}
+	match := containerFile.FindStringSubmatch(tag)
+	if match == nil {
+		return place, false
+	}
+	return Place{Pod: match[1], Namespace: match[2], Name: match[3], ID: match[4]}, true
 }
 
-func (p pod) text(member string) []byte { return p.meta.Member(member).Text() }
+// UnknownPod describes a container whose metadata could not be had.
+func UnknownPod(place Place, memory *Memory) *Container {
+	c := &Container{Place: place, Policy: memory.recall(place)}
+	c.addPlace()
+	c.addImage(nil, []byte(place.Name))
+	return c
+}
+
+func (c *Container) addPlace() {
+	c.Tags.Add("kube_namespace", []byte(c.Namespace))
+	c.Tags.Add("pod_name", []byte(c.Pod))
+	c.Tags.Add("kube_container_name", []byte(c.Name))
+	c.Tags.Add("container_name", []byte(c.Name))
+	c.Tags.Add("container_id", []byte(c.ID))
+}
+
+func (p pod) text(member string) []byte { return p.metadata.Member(member).Text() }
 func (p pod) label(name string) []byte  { return p.labels.Member(name).Text() }
 
-func (p pod) fault(annotation, format string, args ...any) {
-	fault := Fault{string(p.text("namespace_name")), string(p.text("pod_name")), annotationPrefix + annotation, fmt.Sprintf(format, args...)}
-	if !slices.Contains(p.Faults, fault) {
-		p.Faults = append(p.Faults, fault)
+// addDeclared adds the narrower tags first, as the first env, service and version win.
+func (p pod) addDeclared() {
+	for _, item := range p.reading.items {
+		p.Source.Declared = firstOf(p.Source.Declared, p.name(item.annotation, item.Source))
+		p.Service.Declared = firstOf(p.Service.Declared, p.name(item.annotation, item.Service))
+		p.SourceCategory.Declared = firstOf(p.SourceCategory.Declared, p.name(item.annotation, item.SourceCategory))
 	}
-}
-
-func (p pod) annotation(name string) []byte {
-	text := p.annotations.Member(annotationPrefix + name).Text()
-	if len(text) > longestAnnotation {
-		p.fault(name, "it is longer than %d bytes, and is ignored", longestAnnotation)
-		return nil
+	p.Tags.Add("service", p.Service.Declared)
+	for _, item := range p.reading.items {
+		p.addAnnotated(item.annotation, item.Tags, (*Tags).addList)
 	}
-	return text
-}
-
-// logsConfig takes the first of the list that is not for a file or a port.
-func (p pod) logsConfig() logsConfig {
-	name := p.container + ".logs"
-	var configs []struct {
-		logsConfig
-		Type string
-	}
-	if text := p.annotation(name); len(text) > 0 && json.Unmarshal(text, &configs) != nil {
-		p.fault(name, `it is not JSON of the form [{"source":"...","service":"..."}], and is ignored`)
-		return logsConfig{}
-	}
-	for _, config := range configs {
-		if config.Type != "file" && config.Type != "tcp" && config.Type != "udp" {
-			return config.logsConfig
-		}
-	}
-	return logsConfig{}
-}
-
-func (p pod) followRules() {
-	for _, name := range []string{"exclude", "logs_exclude", p.container + ".exclude", p.container + ".logs_exclude"} {
-		if text := p.annotation(name); len(text) > 0 {
-			excluded, err := strconv.ParseBool(string(text))
-			if p.Excluded = p.Excluded || excluded; err != nil {
-				p.fault(name, "it is neither true nor false, and is ignored")
-			}
-		}
-	}
-	var problems []string
-	p.Rules, problems = compileRules(p.logsConfig().Rules)
-	for _, problem := range problems {
-		p.fault(p.container+".logs", "%s", problem)
-	}
-}
-
-// describe adds the narrower tags first, as the first env, service and version win.
-func (p pod) describe() {
-	config := p.logsConfig()
-	if max(len(config.Source), len(config.Service)) > longestName {
-		p.fault(p.container+".logs", "its source or service is longer than %d bytes, and both are ignored", longestName)
-		config.Source, config.Service = "", ""
-	}
-	p.Source.Declared = []byte(config.Source)
-	p.Tags.Add("service", []byte(config.Service))
-	p.addAnnotated(p.container+".logs", config.Tags, (*Tags).addList)
 	for _, tag := range reserved.SingleTags {
-		p.Tags.Add(tag, firstOf(p.label(labelPrefix+p.container+"."+tag), p.label(labelPrefix+tag)))
+		p.Tags.Add(tag, firstOf(p.label(labelPrefix+p.Name+"."+tag), p.label(labelPrefix+tag)))
 	}
-	for _, name := range []string{p.container + ".tags", "tags"} {
-		p.addAnnotated(name, p.annotation(name), (*Tags).AddJSON)
+	for _, name := range []string{annotationPrefix + p.Name + ".tags", annotationPrefix + "tags"} {
+		p.addAnnotated(name, []byte(p.annotations[name]), (*Tags).AddJSON)
 	}
 	for tag := range bytes.SplitSeq(p.Tags, []byte(",")) {
-		if service, found := bytes.CutPrefix(tag, []byte("service:")); found && p.Service.Declared == nil {
-			p.Service.Declared = firstOf([]byte(config.Service), service)
+		if service, found := bytes.CutPrefix(tag, []byte("service:")); found {
+			p.Service.Declared = firstOf(p.Service.Declared, service)
 		}
 	}
+}
 
-	for _, rule := range [...][2]string{
-		{"namespace_name", "kube_namespace"}, {"pod_name", "pod_name"}, {"container_name", "kube_container_name"},
-		{"docker_id", "container_id"}, {"host", "kube_node"},
-	} {
-		p.Tags.Add(rule[1], p.text(rule[0]))
-	}
+func (p pod) addRest() {
+	p.Tags.Add("kube_node", p.text("host"))
 	image := p.text("container_image")
 	if bytes.HasPrefix(image, []byte("sha256:")) {
 		// A runtime gives that for an image that was pulled by its digest.
-		if image = p.text("container_hash"); !bytes.ContainsRune(image, '@') {
+		image = p.text("container_hash")
+		if !bytes.ContainsRune(image, '@') {
 			image = nil
 		}
 	}
-	p.addImage(image, []byte(p.container))
+	p.addImage(image, []byte(p.Name))
 	for _, label := range appLabels {
 		p.Tags.Add(appTag(label), p.label("app.kubernetes.io/"+label))
 	}
 	p.addWorkload()
+}
+
+func (p pod) name(annotation, text string) []byte {
+	if len(text) > maxNameBytes {
+		p.reading.fault(annotation, fmt.Sprintf("a source or service is longer than %d bytes", maxNameBytes))
+		return nil
+	}
+	return p.resolve(annotation, []byte(text))
 }
 
 func (p pod) addAnnotated(annotation string, text []byte, add func(*Tags, []byte) error) {
@@ -155,22 +135,52 @@ func (p pod) addAnnotated(annotation string, text []byte, add func(*Tags, []byte
 	switch {
 	case len(text) == 0:
 	case add(&tags, text) != nil:
-		p.fault(annotation, "its tags are not JSON of the documented form, and are ignored")
-	case len(tags) > longestTags:
-		p.fault(annotation, "its tags are longer than %d bytes, and are ignored", longestTags)
+		p.reading.fault(annotation, `the tags are not JSON such as {"team":"shop"}, or in .logs ["team:shop"]`)
+	case len(tags) > maxTagBytes || len(p.Tags) > 2*maxTagBytes:
+		p.reading.fault(annotation, fmt.Sprintf("the tags are longer than %d bytes", maxTagBytes))
 	default:
-		p.Tags = append(p.Tags, tags...)
+		for tag := range bytes.SplitSeq(tags, []byte(",")) {
+			if resolved := p.resolve(annotation, tag); len(resolved) > 0 {
+				p.Tags = append(append(p.Tags, resolved...), ',')
+			}
+		}
 	}
 }
 
 // addList takes a JSON array of tags, or a string of them.
 func (t *Tags) addList(text []byte) error {
 	list := []string{""}
-	if json.Unmarshal(text, &list[0]) != nil {
-		if err := json.Unmarshal(text, &list); err != nil {
+	if json.Unmarshal(text, &list[0], lines.AgentJSON) != nil {
+		if err := json.Unmarshal(text, &list, lines.AgentJSON); err != nil {
 			return err
 		}
 	}
 	*t = append(*t, strings.Join(list, ",")+","...)
 	return nil
+}
+
+var templateVariable = regexp.MustCompile(`%%([^%\s]+)%%`)
+
+// variableMembers has the member of the filter's map that answers each of the Agent's template variables.
+var variableMembers = map[string]string{
+	"kube_namespace": "namespace_name", "extra_namespace": "namespace_name",
+	"kube_pod_name": "pod_name", "extra_pod_name": "pod_name",
+	"kube_pod_uid": "pod_id", "extra_pod_uid": "pod_id",
+	"host": "pod_ip",
+}
+
+// resolve is nil for a text with a variable that the record cannot answer.
+func (p pod) resolve(annotation string, text []byte) []byte {
+	answered := true
+	resolved := templateVariable.ReplaceAllFunc(text, func(variable []byte) []byte {
+		member, isKnown := variableMembers[string(bytes.Trim(variable, "%"))]
+		value := p.text(member)
+		answered = answered && isKnown && len(value) > 0
+		return value
+	})
+	if !answered {
+		p.reading.fault(annotation, "a %%variable%% has no value in Fluent Bit, so its tag or name is left out")
+		return nil
+	}
+	return resolved
 }

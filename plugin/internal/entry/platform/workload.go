@@ -15,6 +15,12 @@ var (
 	ordinalName   = regexp.MustCompile(`^(.+)-\d+$`)
 )
 
+// generatedEnding is what a Deployment, a CronJob, a DaemonSet or a StatefulSet adds to its pods' names.
+var generatedEnding = regexp.MustCompile(`(?:-[bcdfghjklmnpqrstvwxz0-9]{5,10})?-[bcdfghjklmnpqrstvwxz2456789]{5}$|-\d+$`)
+
+// Workload is the part of the pod's name that its replicas and successors share.
+func (p Place) Workload() string { return generatedEnding.ReplaceAllString(p.Pod, "") }
+
 func base(pattern *regexp.Regexp, name []byte) []byte {
 	if match := pattern.FindSubmatch(name); match != nil {
 		return match[1]
@@ -23,7 +29,7 @@ func base(pattern *regexp.Regexp, name []byte) []byte {
 }
 
 func (p pod) addWorkload() {
-	owners := p.meta.Member("ownerReferences")
+	owners := p.metadata.Member("ownerReferences")
 	for _, owner := range owners.Elements() {
 		p.addOwner(string(owner.Member("kind").Text()), owner.Member("name").Text())
 	}
@@ -52,6 +58,9 @@ func (p pod) addOwner(kind string, name []byte) {
 		p.Tags.Add("kube_deployment", name)
 	case "ReplicaSet":
 		p.Tags.Add("kube_deployment", base(replicaSetOfDeployment, name))
+		if p.label("rollouts-pod-template-hash") != nil {
+			p.Tags.Add("kube_argo_rollout", base(replicaSetOfDeployment, name))
+		}
 		p.Tags.Add("kube_replica_set", name)
 	case "StatefulSet":
 		p.Tags.Add("kube_stateful_set", name)

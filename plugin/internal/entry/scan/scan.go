@@ -4,11 +4,16 @@ package scan
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"iter"
+	"strings"
 )
 
 // A Member is a top-level `"key":` and its value.
-type Member struct{ Key, Value []byte }
+type Member struct {
+	Key, Value []byte
+	At         int // where the key starts
+}
 
 // Name is the key as JSON spells it, without its quotes.
 func (m Member) Name() []byte { return m.Key[1:bytes.LastIndexByte(m.Key, '"')] }
@@ -22,7 +27,7 @@ func Members(object []byte) iter.Seq[Member] {
 				return
 			}
 			end := ValueEnd(object, colon+1)
-			if !yield(Member{object[at : colon+1], object[colon+1 : end]}) {
+			if !yield(Member{object[at : colon+1], object[colon+1 : end], at}) {
 				return
 			}
 			at = skipSpace(object, end+1)
@@ -46,7 +51,8 @@ func ValueEnd(json []byte, at int) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return at
 			}
 		case ',':
@@ -65,7 +71,8 @@ func stringEnd(json []byte, at int) int {
 		if next < 0 {
 			return len(json)
 		}
-		if at += 1 + next; !IsEscaped(json, at) {
+		at += 1 + next
+		if !IsEscaped(json, at) {
 			return at + 1
 		}
 	}
@@ -82,26 +89,80 @@ func IsEscaped(json []byte, at int) bool {
 
 // AsObject returns a line without the space around it, if it looks like a JSON object.
 func AsObject(line []byte) []byte {
-	if line = line[skipSpace(line, 0):]; len(line) == 0 || line[0] != '{' {
+	line = line[skipSpace(line, 0):]
+	if len(line) == 0 || line[0] != '{' {
 		return nil
 	}
-	if line = bytes.TrimSpace(line); line[len(line)-1] != '}' {
+	line = bytes.TrimSpace(line)
+	if line[len(line)-1] != '}' {
 		return nil
 	}
 	return line
 }
 
-// Strings yields where the text of each string starts and ends.
-func Strings(json []byte) iter.Seq2[int, int] {
-	return func(yield func(from, to int) bool) {
-		for at := 0; at < len(json); at++ {
-			if json[at] == '"' {
+// A Token is a key, a string, a number or a word such as true. A string's bounds leave out its quotes.
+type Token struct {
+	From, To        int
+	IsString, IsKey bool
+	ValueAt         int // for a key, where its value starts
+}
+
+// Tokens yields all that is not punctuation, at any depth.
+func Tokens(json []byte) iter.Seq[Token] {
+	const punctuation = "{}[],:\" \t\r\n"
+	return func(yield func(Token) bool) {
+		for at := 0; at < len(json); {
+			var t Token
+			switch {
+			case json[at] == '"':
 				end := stringEnd(json, at)
-				if end-at > 1 && !yield(at+1, end-1) {
-					return
+				t = Token{From: at + 1, To: max(end-1, at+1), IsString: true}
+				at = skipSpace(json, end)
+				if at < len(json) && json[at] == ':' {
+					t.IsKey = true
+					t.ValueAt = skipSpace(json, at+1)
 				}
-				at = end - 1
+			case strings.IndexByte(punctuation, json[at]) >= 0:
+				at++
+				continue
+			default:
+				t.From = at
+				for at < len(json) && strings.IndexByte(punctuation, json[at]) < 0 {
+					at++
+				}
+				t.To = at
 			}
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// IsValid takes repeated keys and invalid UTF-8, as Datadog does.
+func IsValid(json []byte) bool { return jsontext.Value(json).IsValid(lenient...) }
+
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// AppendText appends the text of a JSON string, and nothing for any other value.
+func AppendText(dst, value []byte) []byte {
+	value = bytes.TrimSpace(value)
+	if len(value) == 0 || value[0] != '"' {
+		return dst
+	}
+	dst, _ = jsontext.AppendUnquote(dst, value) // invalid UTF-8 is replaced, and reported too
+	return dst
+}
+
+// Elements yields the values of an array.
+func Elements(array []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for start := 1; start < len(array)-1; {
+			end := ValueEnd(array, start)
+			if !yield(array[start:end]) {
+				return
+			}
+			start = end + 1
 		}
 	}
 }
