@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"datadoglogs/batcher"
+	"datadoglogs/plugin/internal/config"
 	"datadoglogs/plugin/internal/entry"
+	"datadoglogs/plugin/internal/host"
 	"datadoglogs/sender"
 	"datadoglogs/test/records"
 )
@@ -25,6 +27,15 @@ func (a *acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(sende
 	settle(sender.Accepted)
 }
 
+var defaultGzip = sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}
+
+func frontOf(settings config.Config, network batcher.Sender) *front {
+	f := &front{observer: &observer{serviceEntries: &host.Metric{}, serviceBytes: &host.Metric{}}}
+	f.encoder = entry.NewEncoder(settings.Entry, f.observer)
+	f.connect(&settings, network)
+	return f
+}
+
 const chunkRecords = 20_000
 
 var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": records.Kubernetes, "structured": records.Structured}
@@ -32,8 +43,7 @@ var samples = map[string]records.Sample{"plain": records.Plain, "kubernetes": re
 // flusher returns a function that takes one chunk as far as the network.
 func flusher(tb testing.TB, sample records.Sample) func() {
 	tb.Helper()
-	p := pipeline{encoder: entry.NewEncoder(entry.Options{MessageKey: "log", DateKey: "timestamp"}, &observer{})}
-	p.batcher = batcher.New(batcher.Config{Budget: budget}, &acceptAll{Codec: sender.Gzip, Level: sender.DefaultLevel}, &observer{})
+	p := frontOf(config.Config{Entry: entry.Options{MessageKey: "log", DateKey: "timestamp"}}, &acceptAll{Compression: defaultGzip})
 	tb.Cleanup(p.batcher.Close)
 	chunk, done := sample.Chunk(0, chunkRecords), make(chan int, 1)
 	return func() {
@@ -75,8 +85,8 @@ func BenchmarkProviders(b *testing.B) {
 	for name, provider := range map[string]entry.Provider{"kubernetes": entry.ProviderKubernetes, "agent": entry.ProviderAgent} {
 		b.Run(name, func(b *testing.B) {
 			options := entry.Options{MessageKey: "log", DateKey: "timestamp", Provider: provider, DeleteExtracted: provider == entry.ProviderAgent}
-			network := &acceptAll{Codec: sender.Gzip, Level: sender.DefaultLevel}
-			p := pipeline{encoder: entry.NewEncoder(options, &observer{}), batcher: batcher.New(batcher.Config{Wait: time.Hour, Budget: budget}, network, &observer{})}
+			network := &acceptAll{Compression: defaultGzip}
+			p := frontOf(config.Config{Entry: options, BatchWait: time.Hour}, network)
 			defer p.batcher.Close()
 			for b.Loop() {
 				var flush sync.WaitGroup

@@ -260,6 +260,7 @@ func TestValidationURL(t *testing.T) {
 	for intake, want := range map[string]string{
 		"https://http-intake.logs.datadoghq.eu/api/v2/logs":      "https://api.datadoghq.eu/api/v1/validate",
 		"https://http-intake.logs.us3.datadoghq.com/api/v2/logs": "https://api.us3.datadoghq.com/api/v1/validate",
+		"https://http-intake-pci.logs.datadoghq.com/api/v2/logs": "https://api.datadoghq.com/api/v1/validate",
 		"http://agent-relay:8080/logs?token=a":                   "http://agent-relay:8080/api/v1/validate",
 	} {
 		if address, _ := url.Parse(intake); validationURL(address).String() != want {

@@ -115,7 +115,7 @@ func (o object) tags() []string { return slices.Sorted(strings.SplitSeq(o.text("
 
 func TestNodeLooksAsFromTheAgent(t *testing.T) {
 	needFluentBit(t)
-	for _, filter := range []string{"", "Merge_Log On", "Owner_References On", "Merge_Log On\nKeep_Log Off\nOwner_References On"} {
+	for _, filter := range []string{"", "Merge_Log On", "Owner_References On", "Merge_Log On\nOwner_References On"} {
 		t.Run(filter, func(t *testing.T) {
 			if strings.Contains(filter, "Owner") && !hostAtLeast(t, "4") {
 				t.Skip("this Fluent Bit has no owner references")
@@ -127,7 +127,11 @@ func TestNodeLooksAsFromTheAgent(t *testing.T) {
 			h.awaitMetric(2, "fluentbit_datadog_logs_entries_masked_total")
 			h.awaitEntries(server, 2*len(workloads)-4)
 			h.stop()
-			h.expectComplaints("annotation=ad.datadoghq.com/app.logs namespace=shop pod=typo")
+			complaints := strings.Join(h.complaints(), "\n")
+			if len(h.complaints()) != 2 || !strings.Contains(complaints, "annotation=ad.datadoghq.com/app.logs namespace=shop pod=typo") ||
+				!strings.Contains(complaints, "sends such logs namespace=shop pod=quiet") {
+				t.Error(complaints)
+			}
 
 			entries := entriesAt(t, server)
 			for n, w := range workloads {
@@ -139,7 +143,7 @@ func TestNodeLooksAsFromTheAgent(t *testing.T) {
 					continue
 				}
 				entry := entries[at]
-				want := slices.Sorted(strings.FieldsSeq(fmt.Sprintf("%s kube_namespace:shop pod_name:%s kube_container_name:%s container_id:%s kube_node:node-1",
+				want := slices.Sorted(strings.FieldsSeq(fmt.Sprintf("%s kube_namespace:shop pod_name:%s kube_container_name:%s container_name:%[3]s container_id:%s kube_node:node-1",
 					w.tags, w.pod, cmp.Or(w.container, "app"), containerID(n))))
 				got := append(entry.tags(), entry.shown("service"), entry.shown("ddsource"), entry.shown("status", "level"), entry["kubernetes"])
 				if diff := gocmp.Diff(append(want, w.service, w.source, w.status, ""), got); diff != "" || strings.Contains(fmt.Sprint(entry), "4111") {
@@ -165,7 +169,7 @@ func TestFireLensLooksAsFromTheAgent(t *testing.T) {
 		`{"container_id":"id","container_name":"front","container_image":"repo/app:2","source":"stdout","log":"up"}`))
 	h.awaitEntries(server, 2)
 	h.awaitMetric(1, "fluentbit_datadog_logs_entries_masked_total")
-	const task = "aws_account:111122223333 container_id:id ecs_cluster_name:shop ecs_container_name:front env:prod region:eu-west-1 task_arn:" + arn + " task_family:web task_version:7 "
+	const task = "aws_account:111122223333 container_id:id cluster_name:shop task_name:web ecs_cluster_name:shop ecs_container_name:front env:prod region:eu-west-1 task_arn:" + arn + " task_family:web task_version:7 "
 	for i, want := range []struct{ service, status, message, tags string }{
 		{"front", "error", "failed for [REDACTED]", task + "container_name:ecs-web-7-front-e8a1"}, {"app", "", "up", task + imageTags + "container_name:front"},
 	} {

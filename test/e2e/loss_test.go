@@ -117,6 +117,10 @@ func (c trial) lost(t *testing.T, output func(*intake.Server) string) int {
 	case "kill":
 		h.Kill()
 	}
+	if c.end != "reload" {
+		// A request of the dead process must not be accepted by luck.
+		awaitIdle(t, server)
+	}
 	server.SetFault(nil)
 	if _, err := h.Wait(100 * time.Millisecond); err == nil {
 		h = launch(t, setup)

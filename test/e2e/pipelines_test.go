@@ -24,6 +24,7 @@ func kubernetesInput(dir string) string {
 		Name kubernetes
 		Match kube.*
 		Kube_URL http://127.0.0.1:9
+		Cache_Use_Docker_Id On
 		Kube_meta_preload_cache_dir ${DIR}
 		Kube_Tag_Prefix kube` + strings.ReplaceAll(dir, "/", ".") + ".\n"
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,12 +38,9 @@ func parse(items string) (Config, error) {
 		case strings.HasPrefix(key, "["):
 			section.Service = append(section.Service, Setting{Key: strings.Trim(key, "[]"), Value: value})
 		case key == "(input)":
-			section.Inputs = append(section.Inputs, nil)
-			for pair := range strings.FieldsSeq(value) {
-				key, value, _ := strings.Cut(pair, "=")
-				last := len(section.Inputs) - 1
-				section.Inputs[last] = append(section.Inputs[last], Setting{Key: key, Value: value})
-			}
+			section.Inputs = append(section.Inputs, pairsIn(value))
+		case key == "(filter)":
+			section.Filters = append(section.Filters, pairsIn(value))
 		case key == "(partial)":
 			section.Partial = true
 		case key != "":
@@ -50,6 +48,14 @@ func parse(items string) (Config, error) {
 		}
 	}
 	return Parse(section, func(name string) string { return env[name] })
+}
+
+func pairsIn(text string) (settings []Setting) {
+	for pair := range strings.FieldsSeq(text) {
+		key, value, _ := strings.Cut(pair, "=")
+		settings = append(settings, Setting{Key: key, Value: value})
+	}
+	return settings
 }
 
 func mustParse(t *testing.T, items string) Config {
@@ -67,7 +73,7 @@ func TestDefaults(t *testing.T) {
 	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 160 || s.RequestTimeout != 30*time.Second ||
 		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.MaxRequests != 0 ||
 		c.BatchWait != 25*time.Millisecond || c.Sender.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
-		!cmp.Equal(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp"}) {
+		!reflect.DeepEqual(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp", StatusScale: "auto", Holds: entry.HoldLimits{Chunks: 512, Bytes: 16 << 20}}) {
 		t.Errorf("%+v", c)
 	}
 }
@@ -104,27 +110,39 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		got  func(Config) string
 		want string
 	}{
-		`APIKEY "abc"` + "\r":                        {func(c Config) string { return c.Sender.APIKey() }, "abc"},
-		"compress GZIP|compression_level 9":          {compressionOf, "{gzip 9}"},
-		"compress true":                              {compressionOf, "{gzip 1}"},
-		"compress Zstd":                              {compressionOf, "{zstd 1}"},
-		"compress Off":                               {compressionOf, "{none 1}"},
-		"compress ":                                  {compressionOf, "{gzip 1}"},
-		"retry_timeout 90":                           {retriesOf, "1m30s false"},
-		"retry_timeout 1.5 M":                        {retriesOf, "1m30s false"},
-		"retry_limit 2":                              {retriesOf, "1m30s true"},
-		"retry_limit no_retries":                     {retriesOf, "30s true"},
-		"retry_limit False":                          {retriesOf, "0s false"},
-		"retry_limit 2|retry_timeout none":           {retriesOf, "0s false"},
-		"include_tag_key YES":                        {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
-		"tag_key unused":                             {func(c Config) string { return c.Entry.TagKey }, ""},
-		"net.max_worker_connections 4":               {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
-		"proxy http://me:p@ss/#%w@proxy":             {passwordOf, "p@ss/#%w"},
-		"proxy http://me:p%40ss@proxy":               {passwordOf, "p@ss"},
-		"tls.debug 4|net.dns.mode TCP":               {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
-		`mask Card, "email" token`:                   {masked(`a@example.com 4111111111111111`), "[REDACTED] [REDACTED]"},
-		`mask off|mask_pattern "pw":"([^"]*)"`:       {masked(`{"pw":"a"}`), `{"pw":"[REDACTED]"}`},
-		`mask_pattern 'a #\d '|mask_pattern b`:       {masked(`a #1 b c`), `[REDACTED][REDACTED] c`},
+		`APIKEY "abc"` + "\r":                           {func(c Config) string { return c.Sender.APIKey() }, "abc"},
+		"compress GZIP|compression_level 9":             {compressionOf, "{gzip 9}"},
+		"compress true":                                 {compressionOf, "{gzip 1}"},
+		"compress Zstd":                                 {compressionOf, "{zstd 1}"},
+		"compress Off":                                  {compressionOf, "{none 1}"},
+		"compress ":                                     {compressionOf, "{gzip 1}"},
+		"retry_timeout 90":                              {retriesOf, "1m30s false"},
+		"retry_timeout 1.5 M":                           {retriesOf, "1m30s false"},
+		"retry_limit 2":                                 {retriesOf, "1m30s true"},
+		"retry_limit no_retries":                        {retriesOf, "30s true"},
+		"retry_limit False":                             {retriesOf, "0s false"},
+		"retry_limit 2|retry_timeout none":              {retriesOf, "0s false"},
+		"include_tag_key YES":                           {func(c Config) string { return c.Entry.TagKey }, "tagkey"},
+		"tag_key unused":                                {func(c Config) string { return c.Entry.TagKey }, ""},
+		"net.max_worker_connections 4":                  {func(c Config) string { return fmt.Sprint(c.Sender.MaxInFlight) }, "4"},
+		"proxy http://me:p@ss/#%w@proxy":                {passwordOf, "p@ss/#%w"},
+		"proxy http://me:p%40ss@proxy":                  {passwordOf, "p@ss"},
+		"tls.debug 4|net.dns.mode TCP":                  {warningsOf, "these keys have no effect on this output: tls.debug, net.dns.mode"},
+		`mask Card, "email" token`:                      {masked(`a@example.com 4111111111111111`), "[REDACTED] [REDACTED]"},
+		`mask off|mask_pattern "pw":"([^"]*)"`:          {masked(`{"pw":"a"}`), `{"pw":"[REDACTED]"}`},
+		`mask_pattern 'a #\d '|mask_pattern b`:          {masked(`a #1 b c`), `[REDACTED][REDACTED] c`},
+		`mask_key Password, "pin"|mask_key otp`:         {masked(`password=a PIN=1 otp=2 spin=3`), `password=[REDACTED] PIN=[REDACTED] otp=[REDACTED] spin=3`},
+		`mask_pattern C:\\data\\\d+|mask_pattern [/]a/`: {masked(`C:\data\7 /a/`), `[REDACTED] [REDACTED]`},
+		"site https://acme.datadoghq.com":               {hostOf, "http-intake.logs.datadoghq.com"},
+		"site https://acme.us3.datadoghq.com/logs":      {hostOf, "http-intake.logs.us3.datadoghq.com"},
+		"site acme.datadoghq.eu":                        {hostOf, "http-intake.logs.datadoghq.eu"},
+		"preview On|apikey |$DD_API_KEY ":               {func(c Config) string { return fmt.Sprint(c.Preview) }, "true"},
+		"service_rate_limit 500/s":                      {func(c Config) string { return fmt.Sprint(c.Entry.RateLimit) }, "500"},
+		`drop_tags [pod_name, "image_tag"]`:             {func(c Config) string { return fmt.Sprint(c.Entry.DropTags) }, "[pod_name image_tag]"},
+		`processing_rules '[{"type":"exclude_at_match","name":"a","pattern":"\" #1"}]'`:              {warningsOf, ""},
+		"[storage.path] /s|(input) Mem_Buf_Limit=4M":                                                 {func(c Config) string { return fmt.Sprint(c.Entry.Holds) }, "{32 1000000}"},
+		"provider agent|match app.*|(filter) Name=kubernetes Match=kube.* Merge_Log=On Keep_Log=Off": {warningsOf, ""},
+		"provider agent|(filter) Name=kubernetes Merge_Log=On Cache_Use_Docker_Id=On":                {warningsOf, ""},
 		"provider Agent":                             {func(c Config) string { return fmt.Sprint(c.Entry.Provider, c.Entry.DeleteExtracted) }, fmt.Sprint(entry.ProviderAgent, true)},
 		"dd_tags a:1|dd_tags b:2":                    {func(c Config) string { return fmt.Sprint(len(c.Entry.Tags)) }, "2"},
 		"retry_limit -1":                             {retriesOf, "0s false"},
@@ -146,6 +164,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func hostOf(c Config) string        { return c.Sender.URL.Host }
 func compressionOf(c Config) string { return fmt.Sprint(c.Sender.Compression) }
 func retriesOf(c Config) string     { return fmt.Sprint(c.Sender.RetryTimeout, c.FromRetryLimit) }
 func warningsOf(c Config) string    { return strings.Join(c.Warnings, "\n") }
@@ -282,7 +301,26 @@ func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 		"tls.min_version SSLv3":                                    "tls.min_version: .*TLSv1.2",
 		"net.source_address here":                                  "net.source_address: ",
 		"ipv6 on|net.dns.prefer_ipv4 on":                           "keep one",
-		"compress gzp|provider gcp|port zero":                      "(?s)provider.*port.*compress",
+		`mask_pattern /pin=(\d+)/`:                                 "mask_pattern: number 1 stands between slashes.*remove them",
+		`mask_pattern a|mask_pattern pin=(\\d+)`:                   `mask_pattern: number 2 has a doubled backslash.*write \\d`,
+		`mask_pattern (?<=pin=)\d+`:                                `mask_pattern: .*\(\?P<secret>`,
+		`mask_pattern pin=(?P<Secret>\d+)`:                         `mask_pattern: .*\(\?P<secret>`,
+		`mask_pattern $PATTERN`:                                    `mask_pattern: .*\$\{NAME\}`,
+		`mask_key *_token`:                                         "mask_key: .*plain name",
+		`mask_key ,`:                                               "mask_key: the value is empty",
+		`(partial)|site datadoghq.eu|mask_key a`:                   "mask_key: .*could be missed",
+		`processing_rules [{"type":"mask_sequences","pattern":"\d` + secret + `"}]`: `processing_rules: .*write \\\\d`,
+		`processing_rules [{"type":"mask_sequence","pattern":"` + secret + `"}]`:    "processing_rules: rule 1 has an unknown type; write mask_sequences",
+		"container_collect annotated":               "container_collect: .*provider agent",
+		"provider agent|container_collect anotated": "did you mean annotated",
+		"auto_multi_line_detection maybe":           "write on or off",
+		"dd_status_scale bunyan":                    "dd_status_scale: .*pino",
+		"drop_tags env:prod":                        "drop_tags: .*names alone",
+		"service_rate_limit 1k":                     "service_rate_limit: .*like 1000",
+		"preview perhaps":                           "preview: write on or off",
+		"provider agent|match kube.*|(filter) Name=kubernetes Match=* Merge_Log=On Keep_Log=Off": "provider: .*remove the lines `Merge_Log On` and `Keep_Log Off`",
+		"provider agent|(filter) Name=kubernetes Annotations=Off":                                "provider: .*`Annotations On`",
+		"compress gzp|provider gcp|port zero":                                                    "(?s)provider.*port.*compress",
 	} {
 		_, err := parse(section)
 		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || strings.Contains(err.Error(), secret) {
@@ -323,12 +361,13 @@ func TestCAFolderIsTrustedAlone(t *testing.T) {
 }
 
 func ownKeys() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(Keys())), func(key string) bool { return slices.Contains(hostKeys, key) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(Keys())), func(key string) bool { return keys[key].owner == byFluentBit })
 }
 
-func TestEmptyValueOfADecisiveKeyIsRefused(t *testing.T) {
+func TestEmptyValueOfADestinationOrAGuardIsRefused(t *testing.T) {
 	for key := range strings.FieldsSeq(`Host Port TLS url site proxy apikey apikey_file tls.verify tls.verify_hostname tls.vhost tls.ca_file tls.ca_path
-		tls.crt_file tls.key_file tls.min_version tls.max_version tls.proxy.verify tls.proxy.ca_file tls.proxy.ca_path net.proxy_env_ignore net.source_address spool_path`) {
+		tls.crt_file tls.key_file tls.min_version tls.max_version tls.proxy.verify tls.proxy.ca_file tls.proxy.ca_path net.proxy_env_ignore net.source_address spool_path
+		provider mask mask_key mask_pattern processing_rules container_collect auto_multi_line_detection preview`) {
 		for _, value := range []string{"", `""`} {
 			if _, err := parse(key + " " + value); err == nil || err.Error() != strings.ToLower(key)+": the value is empty; is its environment variable set?" {
 				t.Errorf("%s: %v", key, err)
@@ -382,7 +421,7 @@ func TestReferenceListsExactlyTheKeys(t *testing.T) {
 	for _, cell := range regexp.MustCompile(`(?m)^\| Key \|.*\n(?:\|.*\n)+`).FindAllString(string(page), -1) {
 		for row := range strings.Lines(cell) {
 			for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(strings.Split(row, "|")[1], -1) {
-				if key := strings.ToLower(name[1]); !slices.Contains(hostKeys, key) {
+				if key := strings.ToLower(name[1]); keys[key].owner != byFluentBit {
 					documented = append(documented, key)
 				}
 			}

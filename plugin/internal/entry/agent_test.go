@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	rec "datadoglogs/test/records"
 )
 
 func asAgent(o *Options) { o.Provider, o.DeleteExtracted = ProviderAgent, true }
 
-const podTags = `kube_namespace:shop,pod_name:cart-1,kube_container_name:app,image_name:repo/cart,short_image:cart,image_tag:2`
+const podTags = `kube_namespace:shop,pod_name:cart-1,kube_container_name:app,container_name:app,image_name:repo/cart,short_image:cart,image_tag:2`
 
 // podLog adds the kubernetes filter's map, with more members, to a body.
 func podLog(body, more string) []byte {
@@ -66,6 +67,7 @@ func TestAgentImagesAndWorkloads(t *testing.T) {
 		`"ownerReferences":[{"kind":"Node","name":"n"}],"labels":{"job-name":"a"}`: "",
 
 		`"pod_name":"a-7d9f8-x2k4p","labels":{"pod-template-hash":"7d9f8"}`:                             "pod_name:a-7d9f8-x2k4p,kube_deployment:a,kube_replica_set:a-7d9f8",
+		`"pod_name":"a-7d9f8-x2k4p","labels":{"rollouts-pod-template-hash":"7d9f8"}`:                    "pod_name:a-7d9f8-x2k4p,kube_deployment:a,kube_argo_rollout:a,kube_replica_set:a-7d9f8",
 		`"pod_name":"a-7d9fx2k4p","labels":{"pod-template-hash":"7d9f8"}`:                               "pod_name:a-7d9fx2k4p",
 		`"pod_name":"a-7d9f8-x2k4p"`:                                                                    "pod_name:a-7d9f8-x2k4p",
 		`"pod_name":"db-0","labels":{"statefulset.kubernetes.io/pod-name":"db-0"}`:                      "pod_name:db-0,kube_stateful_set:db",
@@ -80,7 +82,12 @@ func TestAGuessNeverHidesWhatTheApplicationSays(t *testing.T) {
 		`"log":"panic"`:                                           {"error", "cart"},
 		`"log":"x","stream":"stdout"`:                             {"", "cart"},
 		`"level":"info","service":"own"`:                          {"", "own"},
-		`"severity":30,"syslog.appname":"own"`:                    {"", ""},
+		`"severity":30,"syslog.appname":"own"`:                    {"", "own"},
+		`"dd":{"service":"own"}`:                                  {"error", "own"},
+		`"dd.service":"own"`:                                      {"error", "own"},
+		`"syslog":{"appname":"own"}`:                              {"error", "own"},
+		`"log":"{\"dd\": {\"service\": \"own\"}}"`:                {"error", "own"},
+		`"log":"{\"service\":\"x\", broken}"`:                     {"error", "cart"},
 		`"status":"","service":""`:                                {"error", "cart"},
 		`"log":" {\"level\": \"info\", \"service\": \"a\"}\n"`:    {"", ""},
 		`"log":"{\"a\":{\"level\":1},\"b\":\"\\\"service\\\"\"}"`: {"error", "cart"},
@@ -99,7 +106,7 @@ func TestAgentOnECS(t *testing.T) {
 	expect(t, options(asAgent), rec.Events(`{"source":"stderr","container_id":"id","container_name":"/ecs-web-7-front-end-e8a1","ecs_cluster":"shop",`+
 		`"ecs_task_arn":"`+arn+`","ecs_task_definition":"web:7"}`),
 		stamp+`,"ddsource":"front-end","service":"front-end","ddtags":"container_id:id,container_name:ecs-web-7-front-end-e8a1,ecs_container_name:front-end,`+
-			`ecs_cluster_name:shop,task_family:web,task_version:7,task_arn:`+arn+`,region:cn-north-1,aws_account:111122223333","status":"error","source":"stderr"}`)
+			`ecs_cluster_name:shop,cluster_name:shop,task_family:web,task_name:web,task_version:7,task_arn:`+arn+`,region:cn-north-1,aws_account:111122223333","status":"error","source":"stderr"}`)
 }
 
 func TestExclusion(t *testing.T) {
@@ -113,56 +120,8 @@ func TestExclusion(t *testing.T) {
 	} {
 		n := &notes{}
 		entries, _ := readAll(NewEncoder(options(asAgent), n), slices.Concat(podLog(`{"log":"GET /health\n"}`, more), podLog(`{}`, "")))
-		if (len(entries) == 1) != excluded || n.Excluded != 2-len(entries) || n.faults != nil {
+		if (len(entries) == 1) != excluded || n.Excluded != 2-len(entries) {
 			t.Errorf("%s: %d entries, %+v", more, len(entries), n)
-		}
-	}
-}
-
-func TestPodsMasksHoldWhetherOrNotTheLineWasMerged(t *testing.T) {
-	const line = `"log":"{\"user\":\"a\", \"password\": \"hunter2\"}"`
-	const merged = `"user":"a","password":"hunter2"`
-	for _, pattern := range []string{`hunter\\d`, `\"password\": \"[^\"]*\"`, `\"password\":\\s*\"[^\"]*\"`} {
-		more := rules(`{"type":"mask_sequences","pattern":"(` + pattern + `)","replace_placeholder":"gone"}`)
-		for _, body := range []string{line, line + "," + merged, line + `,"data":{` + merged + `}`, merged} {
-			n := &notes{}
-			chunk := slices.Concat(podLog(`{`+body+`,"stream":"stdout"}`, more), podLog(`{"log":"hunter2"}`, ""))
-			entries, _ := readAll(NewEncoder(options(asAgent, withTags("p:$password")), n), slices.Repeat(chunk, 2))
-			if len(entries) != 4 || entries[0] != entries[2] || strings.Contains(entries[0], "hunter2") || !strings.Contains(entries[1], "hunter2") || n.Masked != 2 {
-				t.Fatalf("%s on %s: %q, %+v", pattern, body, entries, n)
-			}
-			if members := decodeEntry(t, []byte(entries[0])); members["stream"] != "stdout" || members["service"] != "cart" || !strings.Contains(entries[0], "user") {
-				t.Errorf("something is lost: %s", entries[0])
-			}
-		}
-	}
-	expectMembers(t, options(asAgent), podLog(`{"log":"id=12 id=34","added":"id=56"}`, rules(`{"type":"mask_sequences","pattern":"(id)=\\d+","replace_placeholder":"$1=x"}`)),
-		map[string]string{"message": "id=x id=x", "added": "id=x"})
-}
-
-func TestBadAnnotationIsReportedOnceAndCostsOnlyItself(t *testing.T) {
-	const good = `,{"type":"mask_sequences","pattern":"secret","replace_placeholder":"x"}`
-	for more, problem := range map[string]string{
-		annotated("app.logs", `{"source":`):                               "not JSON",
-		annotated("tags", `["a:b"]`):                                      "not JSON",
-		annotated("logs_exclude", "yes"):                                  "neither true nor false",
-		annotated("tags", `{"a":"`+strings.Repeat("x", 200_000)+`"}`):     "longer than 16384",
-		annotated("tags", `{"a":"`+strings.Repeat("x", 5000)+`"}`):        "longer than 4096",
-		rules(`{"type":"multi_line","pattern":"\\d"}` + good):             "Fluent Bit's multiline filter",
-		rules(`{"type":"exclude_at_match","pattern":"(?<=a)b"}` + good):   "no pattern in Go's syntax",
-		rules(`{"type":"exclude_at_match","pattern":".{0,999}q"}` + good): "past the limits",
-		rules(`{"type":"mask_sequences","pattern":"q*"}` + good):          "between all characters",
-	} {
-		n := &notes{}
-		encoder := NewEncoder(options(asAgent), n)
-		for range 3 {
-			entries, _ := readAll(encoder, podLog(`{"log":"secret"}`, more))
-			if members := decodeEntry(t, []byte(entries[0])); members["ddtags"] != podTags || (members["message"] == "x") != strings.Contains(more, "secret") {
-				t.Fatalf("%.100s: %.300s", more, entries[0])
-			}
-		}
-		if len(n.faults) != 1 || !strings.Contains(n.faults[0].Problem, problem) || n.faults[0].Pod != "cart-1" {
-			t.Errorf("%.100s: %+v", more, n.faults)
 		}
 	}
 }
@@ -176,8 +135,8 @@ func TestContainersAreWorkedOutOnceInABoundedCache(t *testing.T) {
 			drain(encoder, steady)
 		}
 	}
-	if held := len(encoder.containers.newer) + len(encoder.containers.older); held > 12_000 || len(n.faults) != 1 {
-		t.Errorf("%d containers are held, and the steady one was worked out %d times", held, len(n.faults))
+	if held := len(encoder.stage.containers.newer) + len(encoder.stage.containers.older); held > 16_000 || len(n.notices) != 1 {
+		t.Errorf("%d containers are held, and the steady one was worked out %d times", held, len(n.notices))
 	}
 }
 
@@ -215,18 +174,16 @@ func TestWhatIsMaskedInALineIsMaskedInTheFieldsParsedFromIt(t *testing.T) {
 			n := &notes{}
 			entries, _ := readAll(NewEncoder(o, n), slices.Repeat(chunk, 2))
 			if members := decodeEntry(t, []byte(entries[1])); strings.Contains(entries[1], "er2") || strings.Contains(entries[1], "28520") || entries[0] != entries[1] ||
-				members["status"] != "warn" || members["ddtags"] != "kube_container_name:app,team:pay,cluster:eu" || members["time"] != "t" || n.Masked != 2 {
+				members["status"] != "warn" || members["ddtags"] != "kube_container_name:app,container_name:app,team:pay,cluster:eu" || members["time"] != "t" || n.Masked != 2 {
 				t.Errorf("%s on %s: %s, %+v", c.pattern, c.line, entries[1], n.Tally)
 			}
 		}
-		more := rules(maskRule(c.pattern, "[X]"))
-		check(mergedLog(c.line, c.merged, more))
-		if !strings.HasPrefix(c.line, "warn") { // no such line can be rebuilt
-			check(mergedLog("", c.merged, more))
+		entries, _ := readAll(encoderOf(o), mergedLog(c.line, c.merged, rules(maskRule(c.pattern, "[X]"))))
+		if strings.Contains(entries[0], "er2") || strings.Contains(entries[0], "28520") || !strings.Contains(entries[0], "[X]") || !strings.Contains(entries[0], "cluster:eu") {
+			t.Errorf("the pod's %s on %s: %s", c.pattern, c.line, entries[0])
 		}
 		o.Masks = patterns(c.pattern)
 		check(mergedLog(c.line, c.merged, ""))
-		check(mergedLog(c.line, c.merged, more))
 	}
 	expectMembers(t, options(func(o *Options) { o.Masks = allMasks() }), rec.Events(`{"log":"to bob@shop.com","service":"shop","n":1}`), map[string]string{"service": "shop", "n": "1"})
 }
@@ -234,36 +191,55 @@ func TestWhatIsMaskedInALineIsMaskedInTheFieldsParsedFromIt(t *testing.T) {
 func TestMaskedLineLeavesItsOtherFieldsAlone(t *testing.T) {
 	others := `"retries":1,"took":1.5,"items":[` + strings.Repeat(`{"id":0,"sku":"a"},`, 20_000) + `0]`
 	line, _ := json.Marshal(`{"msg":"password=1",` + strings.Replace(others, "1.5", "1.50", 1) + `}`)
-	o := options(func(o *Options) { o.Masks = patterns(`password=(\S+)`) })
+	o := options(func(o *Options) { o.Masks = patterns(`password=(?P<secret>\S+)`) })
 	entries, _ := readAll(encoderOf(o), rec.Events(`{"log":`+string(line)+`,"msg":"password=1",`+others+`}`))
 	if !strings.HasSuffix(entries[0], `"msg":"password=[REDACTED]",`+others+`}`) {
 		t.Errorf("%.200s", entries[0][len(entries[0])-200:])
 	}
 }
 
-func TestRulesSeeTheApplicationsLineAlone(t *testing.T) {
-	for _, c := range []struct {
-		kind, pattern, line, merged string
-		sent                        int
-	}{
-		{"include", `^\\{\"level\":\"error\"\\}$`, "", `"level":"error"`, 1},
-		{"exclude", `path=/health`, "", `"path":"/health"`, 0},
-		{"exclude", `\"level\":\"debug\"`, `{"log":"a","level":"debug"}`, `"log":"a","level":"debug"`, 0},
-		{"exclude", `^\\{|pods`, "plain", `"file":"/var/log/pods/a"`, 1},
-	} {
-		chunk := mergedLog(c.line, c.merged, rules(`{"type":"`+c.kind+`_at_match","pattern":"`+c.pattern+`"}`))
-		if entries, _ := readAll(encoderOf(options(asAgent)), chunk); len(entries) != c.sent {
-			t.Errorf("%+v: %q", c, entries)
-		}
-	}
-	expectMembers(t, options(asAgent), mergedLog("", `"stream":"orders"`, ""), map[string]string{"status": "error", "stream": "orders"})
-	expect(t, options(asAgent), rec.Events(`{"docker":{"a":1}}`), stamp+`,"docker":{"a":1}}`)
+func TestTracersEnvAndVersionAreTheLastSources(t *testing.T) {
+	const tracer = `"dd":{"env":"prod","version":7,"trace_id":"1"}`
+	expectMembers(t, options(withTags("env:dev")), rec.Events(`{`+tracer+`}`), map[string]string{"ddtags": "env:dev,version:7"})
+	expectMembers(t, options(asAgent), podLog(`{"log":"{\"dd.env\":\"prod\"}"}`, ""), map[string]string{"ddtags": podTags + ",env:prod"})
 }
 
-func TestRulesTogetherDoNotMultiplyALine(t *testing.T) {
-	doubling := strings.Repeat(","+maskRule(`(?s).+`, "$0$0"), 12)[1:]
-	dearOnceGrown := maskRule("a", "aaaaaaa") + "," + maskRule(`(?:\w*){300}x|\w`, "b")
-	for _, list := range []string{doubling, maskRule(`.`, strings.Repeat("x", 200)), dearOnceGrown} {
-		expectMembers(t, options(asAgent), podLog(`{"log":"`+strings.Repeat("a", 400)+`"}`, rules(list)), map[string]string{"message": "[REDACTED]"})
+func TestRuntimesBookkeepingAndBlankLinesAreNotSent(t *testing.T) {
+	expect(t, options(asAgent), slices.Concat(
+		podLog(`{"time":"2027-01-15T08:00:00.000000000Z","stream":"stdout","_p":"F","log":"a\n","kubernetes_namespace":{"name":"shop"}}`, ""),
+		podLog(`{"log":""}`, ""), podLog(`{"log":" \n"}`, ""), podLog(`{"log":"b","time":"noon"}`, "")),
+		stamp+`,"ddsource":"cart","service":"cart","ddtags":"`+podTags+`","stream":"stdout","message":"a"}`,
+		stamp+`,"ddsource":"cart","service":"cart","ddtags":"`+podTags+`","message":"b","time":"noon"}`)
+}
+
+func TestECSNamesFromTheTagAndTheInstance(t *testing.T) {
+	chunk := rec.Events(`{"container_name":"/ecs-web-7-myapp-e8a1","ecs_task_definition":"web:7","ec2_instance_id":"i-1","log":"a"}`)
+	entries, _ := readSource(encoderOf(options(asAgent)).Chunk(chunk, "my_app-firelens-0a1b"))
+	if members := decodeEntry(t, []byte(entries[0])); members["service"] != "my_app" || members["hostname"] != "i-1" {
+		t.Error(entries)
+	}
+	expectMembers(t, options(asAgent, func(o *Options) { o.Hostname = template("own") }), chunk, map[string]string{"hostname": "own"})
+}
+
+func TestHistoryIsSkipped(t *testing.T) {
+	const day = 24 * 3600
+	aged := func(age int) []byte {
+		return rec.Array(rec.Int(seconds-age), rec.JSON(`{"log":"ERROR old","kubernetes":{"container_name":"app"}}`))
+	}
+	firstStart := func(o *Options) { o.FirstStart = func() time.Time { return time.Unix(seconds-2*day, 0) } }
+	chunk := slices.Concat(aged(10*day), aged(day), aged(3600))
+	for name, c := range map[string]struct {
+		options          Options
+		skipped, redated int
+	}{
+		"a first start":  {options(asAgent), 2, 0},
+		"a later start":  {options(asAgent, firstStart), 1, 1},
+		"late_logs keep": {options(asAgent, keepingLate), 0, 0},
+		"no provider":    {options(), 0, 2},
+	} {
+		n := &notes{}
+		if sent := drain(NewEncoder(c.options, n), chunk); sent != 3-c.skipped || n.Skipped != c.skipped || n.Redated != c.redated {
+			t.Errorf("%s: %d sent, %+v", name, sent, n.Tally)
+		}
 	}
 }

@@ -24,10 +24,11 @@ var (
 	goodTimes = []string{
 		`1799999999000`, `1799999999000.5`, `"2027-01-15T07:00:00Z"`, `"2027-01-15T09:00:00.123456789+02:00"`, `"2027-01-15T02:00:00.123-0500"`,
 		`"2027-01-15T07:00:00,5+01"`, `"2027-01-15T07:00:00"`, `"Jan 15 07:00:00"`, `"2027-01-14T15:01:00Z"`, `"2027-01-15T09:40:00Z"`,
+		`"20270115T070000Z"`, `"2027-01-15T07:00Z"`, `"2027-01-15T07+00"`, `"20270115T0700,5-0030"`, `"2027-015T07:00:00Z"`, `"2027-W02-5T07:00:00Z"`, `"2027-01-14T24:00:00Z"`,
 	}
 	unreadableTimes = []string{
 		`1799999999`, `1799999999.25`, `1799999999000000`, `1799999999000000000`, `0`, `-1`, `"1799999999"`, `"1799999999000"`, `""`, `false`, `{}`, `[1]`,
-		`"15/Jan/2027:07:47:29 +0000"`, `"2027-01-15 07:00:00"`, `"2027-01-15"`, `"2027-01-15T7:00:00Z"`, `"2027-13-15T07:00:00Z"`, `"2027-01-15T07:00:00 UTC"`,
+		`"15/Jan/2027:07:47:29 +0000"`, `"2027-01-15 07:00:00"`, `"2027-01-15"`, `"2027-01-15T7:00:00Z"`, `"2027-13-15T07:00:00Z"`, `"2027-01-15T07:00:00 UTC"`, `"2027-02-30T07:00:00Z"`,
 	}
 	lateTimes = []string{`1799900000000`, `"2027-01-14T14:59:00Z"`, `"2027-01-15T09:50:00Z"`, `"Dec 31 23:59:59"`, `"0001-01-01T00:00:00Z"`}
 )
@@ -71,7 +72,7 @@ func TestLateEventGetsThePresentTime(t *testing.T) {
 
 // For any record and date key, Datadog keeps the entry, after any wait too, and no value is lost.
 func TestDatadogKeepsEveryEntry(t *testing.T) {
-	names := rapid.SampledFrom(append(slices.Clone(reserved.Names[reserved.Time]), "at", "syslog", "timestamp_original", "date_original"))
+	names := rapid.SampledFrom(append(slices.Clone(reserved.Names(reserved.Time)), "at", "syslog", "timestamp_original", "date_original"))
 	values := rapid.OneOf(rapid.SampledFrom(goodTimes), rapid.SampledFrom(lateTimes), rapid.SampledFrom(unreadableTimes))
 	rapid.Check(t, func(t *rapid.T) {
 		now := time.Unix(seconds, 0)
@@ -127,5 +128,34 @@ func TestRedateChangesOnlyWhatIsLate(t *testing.T) {
 	full := late[:len(late)-1] + `,"message":"` + strings.Repeat("x", sender.MaxEntryBytes-len(late)-len(`,"message":""`)) + `"}`
 	if array, _ = encoderOf(options()).Redate([]byte("[" + full + "]")); len(array) > sender.MaxEntryBytes+2 {
 		t.Errorf("the entry has grown to %d bytes", len(array)-2)
+	}
+}
+
+func TestTimeInsideAMessageIsCheckedToo(t *testing.T) {
+	for line, want := range map[string]string{
+		`{\"timestamp\":1799999999,\"a\":1}`:       stamp + `,"message":"{\"timestamp_original\":1799999999,\"a\":1}"}`,
+		`{\"a\":1, \"@timestamp\": \"yesterday\"}`: stamp + `,"message":"{\"a\":1, \"@timestamp_original\": \"yesterday\"}"}`,
+		`{\"timestamp\":1799999999000}`:            `{"timestamp":1799999999000,"message":"{\"timestamp\":1799999999000}"}`,
+		`{\"timestamp\":5,broken}`:                 stamp + `,"message":"{\"timestamp\":5,broken}"}`,
+	} {
+		expect(t, options(), slices.Repeat(rec.Events(`{"log":"`+line+`"}`), 2), want, want)
+	}
+	array, _ := encoderOf(options()).Redate([]byte(`[` + stamp + `,"message":"{\"@timestamp\":1799900000000}"}]`))
+	if string(array) != `[`+stamp+`,"message":"{\"@timestamp_original\":1799900000000}"}]` {
+		t.Errorf("after a wait: %s", array)
+	}
+}
+
+func TestFirstMoveOfEachTimeIsReportedAndKeepTimesMovesNone(t *testing.T) {
+	chunk := rec.Events(`{"timestamp":1799999999}`, `{"timestamp":1799999998}`, `{"log":"{\"@timestamp\":1}"}`)
+	n := &notes{}
+	drain(NewEncoder(options(), n), chunk)
+	if len(n.notices) != 2 || !strings.Contains(n.notices[0].Message, "timestamp_original") || !strings.Contains(n.notices[1].Message, "keep_times on") {
+		t.Errorf("%+v", n.notices)
+	}
+	n = expect(t, options(func(o *Options) { o.KeepTimes = true }), chunk,
+		`{"timestamp":1799999999}`, `{"timestamp":1799999998}`, stamp+`,"message":"{\"@timestamp\":1}"}`)
+	if n.notices != nil {
+		t.Errorf("%+v", n.notices)
 	}
 }

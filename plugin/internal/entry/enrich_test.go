@@ -56,6 +56,8 @@ func TestAccessors(t *testing.T) {
 		"$missing || a-$none || unknown":  "unknown",
 		`$missing || 'shop'`:              "shop",
 		`$missing || "a b" || c`:          "a b",
+		`"$app" || "x"`:                   "shop",
+		`"$missing" || "x"`:               "x",
 		"a|b || c":                        "a|b",
 		"$missing ||":                     "(absent)",
 		"$kubernetes['a||b'] || $env":     "prod",
@@ -228,17 +230,29 @@ func TestValuesThatDeclareNothing(t *testing.T) {
 
 func TestConfiguredStatus(t *testing.T) {
 	o := options(func(o *Options) { o.Status = template("$level || $status") })
-	for level, want := range map[string]string{
-		"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error", "60": "fatal", `"50"`: "error", "3": "error", "0": "emerg",
-		"200": "info", "302": "info", `"404"`: "warn", "503": "error", "999": "999", `"WARN"`: "WARN", "null": "(absent)",
+	for scale, levels := range map[string]map[string]string{
+		"auto": {
+			"3": "error", "0": "emerg", "50": "error", `"50"`: "error", "60": "fatal", "200": "info", "302": "info", `"404"`: "warn", "500": "error", "503": "error",
+			`"WARN"`: "WARN", "null": "(absent)", "11": "(absent)", "30": "(absent)", "40": "(absent)", "400": "(absent)", "999": "(absent)",
+		},
+		"pino":    {"10": "trace", "20": "debug", "30": "info", "40": "warn", "50": "error", "60": "fatal"},
+		"python":  {"20": "info", "40": "error"},
+		"monolog": {"400": "error", "300": "warn"},
+		"pri":     {"11": "error", "30": "info"},
+		"windows": {"2": "error", "4": "info"},
+		"http":    {"400": "warn", "3": "(absent)"},
 	} {
-		if got := attributeOf(t, o, `{"level":`+level+`}`, "status"); got != want {
-			t.Errorf("%s gives %q, want %q", level, got, want)
+		o.StatusScale = scale
+		for level, want := range levels {
+			if got := attributeOf(t, o, `{"level":`+level+`}`, "status"); got != want {
+				t.Errorf("%s on the scale %s gives %q, want %q", level, scale, got, want)
+			}
 		}
 	}
-	expect(t, o, rec.Events(`{"status":404}`, `{"status":"warn"}`, `{"status":{}}`, `{"status":"","level":50}`, `{"status":"paid","level":30}`),
+	o.StatusScale = ""
+	expect(t, o, rec.Events(`{"status":404}`, `{"status":"warn"}`, `{"status":{}}`, `{"status":"","level":50}`, `{"status":"paid","level":6}`),
 		stamp+`,"status":"warn","status_original":404}`, stamp+`,"status":"warn"}`, stamp+`,"status":{}}`,
-		stamp+`,"status":"error","level":50}`, stamp+`,"status":"info","status_original":"paid","level":30}`)
+		stamp+`,"status":"error","level":50}`, stamp+`,"status":"info","status_original":"paid","level":6}`)
 }
 
 func TestOTLPStatus(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"datadoglogs/batcher"
-	"datadoglogs/plugin/internal/entry/platform"
 	rec "datadoglogs/test/records"
 )
 
@@ -23,14 +22,31 @@ const seconds, stamp = 1_800_000_000, `{"timestamp":1800000000000`
 // A notes is an Observer.
 type notes struct {
 	Tally
-	faults []platform.Fault
+	notices        []Notice
+	entries, bytes map[string]int // by service
 }
 
 func (n *notes) Tallied(_ string, t Tally) {
-	n.Redated, n.Masked, n.Excluded = n.Redated+t.Redated, n.Masked+t.Masked, n.Excluded+t.Excluded
+	n.Redated += t.Redated
+	n.Masked += t.Masked
+	n.Excluded += t.Excluded
+	n.Skipped += t.Skipped
+	n.NoMetadata += t.NoMetadata
+	n.Unfiltered += t.Unfiltered
+	n.RateLimited += t.RateLimited
+	n.Withheld += t.Withheld
 }
 
-func (n *notes) BadAnnotation(fault platform.Fault) { n.faults = append(n.faults, fault) }
+func (n *notes) Encoded(service string, entries, bytes int) {
+	if n.entries == nil {
+		n.entries = map[string]int{}
+		n.bytes = map[string]int{}
+	}
+	n.entries[service] += entries
+	n.bytes[service] += bytes
+}
+
+func (n *notes) Noticed(notice Notice) { n.notices = append(n.notices, notice) }
 
 func encoderOf(o Options) *Encoder { return NewEncoder(o, &notes{}) }
 
@@ -62,7 +78,11 @@ func withTags(text string) func(*Options) {
 
 // readAll returns a chunk's entries, and its error unless that is io.EOF.
 func readAll(e *Encoder, chunk []byte) (entries []string, err error) {
-	for source := e.Chunk(chunk, "app.shop.web"); ; {
+	return readSource(e.Chunk(chunk, "app.shop.web"))
+}
+
+func readSource(source batcher.Source) (entries []string, err error) {
+	for {
 		entry, err := source.Next(nil)
 		if errors.Is(err, io.EOF) {
 			return entries, nil

@@ -1,6 +1,9 @@
 package entry
 
 import (
+	"encoding/json"
+	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +15,7 @@ import (
 
 	"datadoglogs/plugin/internal/entry/mask"
 	"datadoglogs/plugin/internal/entry/packed"
+	"datadoglogs/plugin/internal/entry/pattern"
 	rec "datadoglogs/test/records"
 )
 
@@ -24,23 +28,19 @@ func allMasks() (finders []mask.Finder) {
 
 func patterns(expressions ...string) (finders []mask.Finder) {
 	for _, expression := range expressions {
-		pattern, err := mask.Compile(expression)
-		if err != nil {
-			panic(err)
-		}
-		finders = append(finders, pattern.Finder())
+		finders = append(finders, mask.ForPattern(pattern.MustCompile(expression)))
 	}
 	return finders
 }
 
 // A masked record gives the entry that the same record gives after plain regexp
-// has been over each of its strings. A string under `log` has a test of its own,
+// has been over each of its strings. These patterns name no key. A string under `log` has a test of its own,
 // as what is masked in it is masked in the other fields too.
 func TestMaskingEqualsRegexpOnTheDecodedRecord(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"sec", "ret", "secret", "\"", "\n", "\\", "\xff", "é", " ", "12", "-", ","})
+	pieces := rapid.SampledFrom([]string{"sec", "ret", "secret", "\"", "\n", "\xff", "é", " ", "12", "-", ","})
 	texts := rapid.Map(rapid.SliceOfN(pieces, 0, 8), func(pieces []string) string { return strings.Join(pieces, "") })
 	rapid.Check(t, func(t *rapid.T) {
-		expression := rapid.SampledFrom([]string{`secret`, `sec["\n\\]+ret`, `^sec`, `\d+-\d+$`, `\bret\b`, `(?i)É.`, `[^ ]{11,}`}).Draw(t, "pattern")
+		expression := rapid.SampledFrom([]string{`[sz][ez][cz][rz]`, `[cz]["\n]+[rz]`, `^[sz]..[rz]`, `\d+-\d+$`, `\b[rz]..\b`, `(?i)É.`, `[^ ]{11,}`}).Draw(t, "pattern")
 		plain := regexp.MustCompile(expression)
 		// Each value is made twice: as it is, and masked.
 		var value func(depth int) [2][]byte
@@ -100,7 +100,7 @@ func TestMaskingEqualsRegexpOnTheDecodedRecord(t *testing.T) {
 
 func TestMaskingComesBeforeShorteningAndCoversTagsAndKeys(t *testing.T) {
 	const card = "4111 1111 1111 1111"
-	o := options(asAgent, func(o *Options) { o.Masks, o.TagKey = append(allMasks(), patterns(`^app\.(\w+)`)...), "tag" })
+	o := options(asAgent, func(o *Options) { o.Masks, o.TagKey = append(allMasks(), patterns(`^app\.(?P<secret>\w+)`)...), "tag" })
 	n := &notes{}
 	encoder := NewEncoder(o, n)
 	entries, _ := readAll(encoder, slices.Concat(
@@ -117,4 +117,75 @@ func TestMaskingComesBeforeShorteningAndCoversTagsAndKeys(t *testing.T) {
 	if n.Masked != 1 {
 		t.Errorf("%+v", n.Tally)
 	}
+}
+
+func TestPatternsAndNamesReachParsedFields(t *testing.T) {
+	const body = `{"user":"a","password":"hunter 2","req":{"Password":"hunter2","pin":{"n":[28520]}},"pin":28520}`
+	const want = stamp + `,"user":"a","password":"[REDACTED]","req":{"Password":"[REDACTED]","pin":"[REDACTED]"},"pin":"[REDACTED]"}`
+	for _, finders := range [][]mask.Finder{
+		patterns(`(?i)"password":"([^"]+)"`, `"pin":.`),
+		patterns(`(?i)password[=:]\s*(?P<secret>\S+)`, `pin=\S+`),
+		patterns(`(?i)(password|pin)[=:][^ ]+`),
+		{mask.ForKey("PASSWORD"), mask.ForKey("pin")},
+	} {
+		expect(t, options(func(o *Options) { o.Masks = finders }), rec.Events(body), want)
+	}
+}
+
+func TestSecretAppearsNowhere(t *testing.T) {
+	type secret struct {
+		finders    []mask.Finder
+		text, core string // the core must be gone
+	}
+	secrets := []secret{
+		{allMasks(), "4111111111111111", "41111111"},
+		{allMasks(), "zq.ann@example.com", "zq.ann"},
+		{allMasks(), "Bearer zq/abc+def=", "abc"},
+		{allMasks(), "postgres://ann:zq7@db", "zq7"},
+		{patterns(`Zq\d+`), "Zq28520", "28520"},
+		{patterns(`(?i)(password|token)[=:][^ ]+`), `password=zq"28520`, "28520"},
+		{[]mask.Finder{mask.ForKey("pin")}, "PIN=28520", "28520"},
+	}
+	quote := func(text string) string {
+		quoted, _ := json.Marshal(text)
+		return string(quoted)
+	}
+	inText := []func(string) string{
+		func(s string) string { return "got " + s + " from ann" },
+		func(s string) string { return `{"n":1,"a":[` + quote(s) + `]}` },
+		func(s string) string { return `{` + quote(s) + `:1}` },
+		func(s string) string { return "body=" + quote(s) },
+		func(s string) string { return "/a?q= " + url.PathEscape(s) + " " },
+	}
+	inRecord := []func(string) string{
+		func(s string) string { return `{"log":` + quote(s) + `}` },
+		func(s string) string { return `{"a":{"b":[1,` + quote(s) + `]}}` },
+		func(s string) string { return `{"a":{` + quote(s) + `:1}}` },
+		func(s string) string { return `{` + quote(s) + `:1}` },
+		func(s string) string { return `{"ddtags":` + quote("k: "+s) + `,"service":` + quote(s) + `}` },
+		func(s string) string {
+			return `{"log":` + quote(strings.Repeat("x ", 470)+s+strings.Repeat(" y", 500)) + `}`
+		},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		s := rapid.SampledFrom(secrets).Draw(t, "secret")
+		n := &notes{}
+		encoder := NewEncoder(options(withTags("t:$a,$log"), withProvider(Provider(rapid.IntRange(0, 3).Draw(t, "provider"))), func(o *Options) { o.Masks = s.finders }), n)
+		for range 10 {
+			text := s.text
+			for _, wrap := range rapid.SliceOfN(rapid.SampledFrom(inText), 0, 3).Draw(t, "layers") {
+				text = wrap(text)
+			}
+			body := rapid.SampledFrom(inRecord).Draw(t, "place")(text)
+			if text == "4111111111111111" {
+				body = `{"a":[` + text + `],"b":` + text + `.0}`
+			}
+			entries, _ := readAll(encoder, podLog(body, ""))
+			short := encoder.Shorten([]byte(entries[0]), rapid.IntRange(1024, 1400).Draw(t, "limit"))
+			decodeEntry(t, short)
+			if all := fmt.Sprint(entries, string(short), n); strings.Contains(all, s.core) {
+				t.Fatalf("%s gives %s", body, all)
+			}
+		}
+	})
 }

@@ -172,6 +172,7 @@ func TestAnEntryDoesNotDependOnItsNeighbours(t *testing.T) {
 		if rapid.Bool().Draw(t, "status and masks") {
 			o.Status, o.Masks = template("$level || $a"), patterns("a.", "^s")
 		}
+		o.Detects = new(false)
 		var members [][]byte
 		var chunk []byte
 		var want []string
@@ -191,7 +192,9 @@ func TestAnEntryDoesNotDependOnItsNeighbours(t *testing.T) {
 				record = rec.InGroup(`{"resource":{"attributes":{"service.version":"`+rapid.SampledFrom([]string{"1", "2"}).Draw(t, "version")+`"}}}`, record)
 			}
 			alone, _ := readAll(encoderOf(o), record)
-			decodeEntry(t, []byte(alone[0]))
+			for _, entry := range alone { // a container's blank line gives none
+				decodeEntry(t, []byte(entry))
+			}
 			chunk, want = append(chunk, record...), append(want, alone...)
 		}
 		got, _ := readAll(encoderOf(o), chunk)

@@ -113,7 +113,7 @@ func (s *stage) next() *lineRecord {
 }
 
 func (s *stage) recycle(records ...*lineRecord) {
-	const maxSpare, maxSpareMembers, maxSpareBytes = 16, 1024, 64 << 10
+	const maxSpare, maxSpareMembers, maxSpareBytes = 64, 256, 16 << 10
 	for _, r := range records {
 		if len(s.spare) < maxSpare && cap(r.members) <= maxSpareMembers && cap(r.newLine) <= maxSpareBytes {
 			s.spare = append(s.spare, r)

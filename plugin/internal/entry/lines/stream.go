@@ -32,10 +32,10 @@ type Entry struct {
 type Stream struct {
 	entry    Entry
 	state    state
-	lastTime int64 // in nanoseconds
-	blanks   int   // blank lines, which are part of the entry only if it goes on
-	size     int   // of the unsent text in JSON; 0 until a second line comes
-	isCut    bool  // the last line lacks its end
+	lastTime int64  // in nanoseconds
+	blanks   []byte // blank lines, which are part of the entry only if it goes on
+	size     int    // of the unsent text in JSON; 0 until a second line comes
+	isCut    bool   // the last line lacks its end
 }
 
 // A Step says what a line does to its stream.
@@ -72,7 +72,7 @@ func (s *Stream) Judge(p *Processor, line []byte, at int64) Step {
 		step.EndsEntry = true
 		return step
 	}
-	added := sizeInJSON(line) + (1+s.blanks)*len(`\n`)
+	added := sizeInJSON(line) + sizeInJSON(s.blanks) + len(`\n`)
 	step.size = added + s.size
 	if s.size == 0 {
 		step.size += sizeInJSON(s.entry.Text[s.entry.Sent:])
@@ -89,8 +89,10 @@ func (s *Stream) Add(step Step, line []byte) {
 	s.state = step.next
 	s.lastTime = step.time
 	if step.isBlank {
-		const maxBlanks = 100
-		s.blanks = min(s.blanks+1, maxBlanks)
+		const maxBlankBytes = 1 << 10
+		if len(s.blanks)+len(line) < maxBlankBytes {
+			s.blanks = append(append(s.blanks, '\n'), line...)
+		}
 		return
 	}
 	if step.continues {
@@ -99,13 +101,11 @@ func (s *Stream) Add(step Step, line []byte) {
 		s.entry = Entry{Text: s.entry.Text[:0]}
 	}
 	if step.continues && !s.isCut {
-		for range 1 + s.blanks {
-			s.entry.Text = append(s.entry.Text, '\n')
-		}
+		s.entry.Text = append(append(s.entry.Text, s.blanks...), '\n')
 	}
 	s.entry.Text = append(s.entry.Text, line...)
 	s.size = step.size
-	s.blanks = 0
+	s.blanks = s.blanks[:0]
 	s.isCut = false
 }
 

@@ -12,7 +12,9 @@ func startsCrash(line []byte) bool {
 	return isGoPanic(line) || isNodePlace(line) || hasPrefix(line, "Exception in thread ", "Unhandled exception. ", "Unhandled Exception:")
 }
 
-func isGoPanic(line []byte) bool { return hasPrefix(line, "panic: ", "fatal error: ") }
+func isGoPanic(line []byte) bool {
+	return hasPrefix(line, "panic: ", "fatal error: ", "SIGQUIT: ", "SIGSEGV: ", "SIGABRT: ")
+}
 
 var nodePlaceForm = regexp.MustCompile(`^(?:node:\S+|(?:/|file:)\S+\.[cm]?[jt]s):\d+$`)
 
@@ -55,6 +57,7 @@ var (
 	goFileForm     = regexp.MustCompile(`^\t\S+\.(?:go|s):\d+`)
 	goRoutineForm  = regexp.MustCompile(`^goroutine \d+ .*\[.*\]:$`)
 	goFunctionForm = regexp.MustCompile(`^(?:panic|[\w./%-]*[\w]\.[\w.()*\[\]-]+)(?:\(.*\))?$`)
+	registerForm   = regexp.MustCompile(`^\w{2,6} +0x[0-9a-f]+$`)
 	caretForm      = regexp.MustCompile(`^\s*\^+\r?$`)
 )
 
@@ -107,7 +110,7 @@ func (s state) inTrace(line, entry []byte) (next state, continues bool) {
 	case isGoRoutine(line):
 		return s.as(goTrace), true
 	case s.kind == goTrace:
-		return s, hasPrefix(line, "created by ", "[signal ", "runtime stack:", "...") || goFunctionForm.Match(line)
+		return s, hasPrefix(line, "created by ", "[signal ", "runtime stack:", "...", "PC=") || goFunctionForm.Match(line) || registerForm.Match(line)
 	case hasPrefix(line, "Caused by: ", "--- End of "):
 		return s.as(stackTrace), true
 	case s.kind == stackTrace:

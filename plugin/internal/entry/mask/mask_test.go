@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"datadoglogs/plugin/internal/entry/pattern"
 )
 
 var logs = flag.String("logs", "", "pattern of log files for the benchmarks")
@@ -46,64 +49,83 @@ func TestBuiltInMasks(t *testing.T) {
 
 		"%22card%22%3A%22<4111111111111111>%22", "card%20<4111%201111%201111%201111>", "Bearer%20<abcdefgh%2Btail%3D>", "<josé@example.com> <müller@münchen.de>",
 		"logo@2x.png", "Started getty@tty1.service.", "<a@mail.service.example.com>", "Bearer authentication failed", "100% <a@example.com> 5%",
+
+		"Authorization: Basic <YW5uOnB3>", "basic <YW5uOnB3ZA==>", "Basic authentication failed", "postgres://ann:<pw>@db/shop", "redis://:<p@ss>@cache:6379",
+		"https://shop.test:8443/a", "GET /a?access_token=<abc>&page=2", "/a?x=1&X-Amz-Signature=<abc> 200", "Bearer \x1b[1m<abcdefgh>",
+		"git@git.shop.test:team/app.git", "save@app.js:7:3", "<ann@shop.test>:25",
+		`dd.trace_id=6284039139284452187`, `{\"spanId\": \"4111111111111111\", `, "41111111-1111-4111-1111-111111111117", "trace <4111111111111111>",
 	} {
-		text, want := strings.NewReplacer("<", "", ">", "").Replace(marked), regexp.MustCompile(`(?s)<.*?>`).ReplaceAllString(marked, Placeholder)
-		if got, changed := builtIn(Names...).Text([]byte(text)); string(got) != want || changed != (text != want) {
-			t.Errorf("%q gives %q", text, got)
+		expectMasked(t, builtIn(Names...), marked)
+	}
+}
+
+// expectMasked takes a text in which each secret stands between < and >.
+func expectMasked(t *testing.T, m *Masker, marked string) {
+	t.Helper()
+	text := regexp.MustCompile(`(?s)<(.*?)>`).ReplaceAllString(marked, "$1")
+	want := regexp.MustCompile(`(?s)<.*?>`).ReplaceAllString(marked, Placeholder)
+	if got, changed := m.Text([]byte(text)); string(got) != want || changed != (text != want) {
+		t.Errorf("%q gives %q", text, got)
+	}
+}
+
+func patterns(expressions ...string) (finders []Finder) {
+	for _, expression := range expressions {
+		finders = append(finders, ForPattern(pattern.MustCompile(expression)))
+	}
+	return finders
+}
+
+func TestWholeMatchIsMaskedUnlessAGroupIsNamedSecret(t *testing.T) {
+	m := New(patterns(`(?i)(password|token)[=:][^ ]+`, `pw=(?P<secret>\w+);|otp`, `bc=d`, `x*`))
+	for _, marked := range []string{"a <Password=hunter2> b", "pw=<a>; <otp> a<x>b"} {
+		expectMasked(t, m, marked)
+	}
+	expectMasked(t, builtIn(Names...), "<4111111111111111@example.com>")
+}
+
+func TestNamesInText(t *testing.T) {
+	for _, marked := range []string{
+		"a Password=<x,y> b=1", "password: <my pass phrase>\nnext", `got {"password":"<a\"b>","n":1} from`, "{'password': '<a b>', 'n': 1} 2", `password="<a b>" n=1`,
+		"/login?password=<a>&next=1", "--password=<a> -v", `:password => "<a>"`, `user.password = <a> b`, "\x1b[36mpassword\x1b[0m=<a> b", `x {\"password\":\"<a>\"} y`,
+		"password%3D<a>", "old_password=1 passwords=2 password reset",
+	} {
+		expectMasked(t, New([]Finder{ForKey("PassWord")}), marked)
+	}
+}
+
+func TestIDsAreLeftAlone(t *testing.T) {
+	random, m := rand.New(rand.NewPCG(1, 2)), builtIn(Names...)
+	// Hex digits that are mostly decimal are far likelier to look like a card than random ones.
+	hex := func(digits int) (text string) {
+		for range digits {
+			text += string("01234567890123456789012345678944444abcdef"[random.IntN(41)])
 		}
+		return text
 	}
-}
-
-func TestOnlyTheFirstGroupIsMaskedAndOverlapsJoin(t *testing.T) {
-	var finders []Finder
-	for _, expression := range []string{`pw=(\w+)(;)|token`, `bc=d`, `x*`} {
-		pattern, _ := Compile(expression)
-		finders = append(finders, pattern.Finder())
-	}
-	if got, _ := New(finders).Text([]byte("pw=a; token pw=b; axb")); string(got) != "pw=[REDACTED]; [REDACTED] pw=[REDACTED]; a[REDACTED]b" {
-		t.Errorf("%s", got)
-	}
-	if got, _ := builtIn(Names...).Text([]byte("4111111111111111@example.com")); string(got) != Placeholder {
-		t.Errorf("%s", got)
-	}
-}
-
-func expressionsOf(depth int) *rapid.Generator[string] {
-	atoms := rapid.SampledFrom([]string{"a", "ab", "k", "é", "1", "-", `\d`, `\w`, `[^a]`, ".", `\b`, `\B`, "^", "$", `(?m:^)`, `(?m:$)`, `\x{FFFD}`, `(?i:ask)`, `(?i:É)`, `\s`})
-	if depth == 0 {
-		return atoms
-	}
-	return rapid.Custom(func(t *rapid.T) string {
-		form := rapid.SampledFrom([]string{"%s%s", "%s%s", "(?:%s|%s)", "(%s)%s", "(?:%s)*%s", "(?:%s)+?%s", "%s(?:%s)?", "(?:%s){2,3}%s", "(?i:%s)%s"}).Draw(t, "form")
-		return fmt.Sprintf(form, expressionsOf(depth-1).Draw(t, "first"), expressionsOf(rapid.IntRange(0, depth-1).Draw(t, "depth")).Draw(t, "second"))
-	})
-}
-
-// Ruling text out never changes what a pattern finds.
-func TestPatternsFindWhatRegexpFinds(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "b", "ab", "A", "k", "K", "\u212a", "é", "É", "1", "-", " ", "\n", "\xff", "\xc3", "ASK", "a\u017fk", "_"})
-	rapid.Check(t, func(t *rapid.T) {
-		for range 30 {
-			expression := expressionsOf(rapid.IntRange(0, 3).Draw(t, "depth")).Draw(t, "expression")
-			pattern, _ := Compile(expression)
-			plain := regexp.MustCompile(expression)
-			for range 10 {
-				text := []byte(strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "text"), ""))
-				var want []span
-				for _, match := range plain.FindAllSubmatchIndex(text, -1) {
-					if len(match) > 2 && match[2] >= 0 {
-						match = match[2:]
-					}
-					if match[1] > match[0] {
-						want = append(want, span{match[0], match[1]})
-					}
-				}
-				if got := pattern.appendSpans(nil, text); fmt.Sprint(got) != fmt.Sprint(want) || pattern.Match(text) != plain.Match(text) {
-					t.Fatalf("%s in %q: %v, want %v", expression, text, got, want)
-				}
+	for n := range 40_000 {
+		id := [][2]string{
+			{"dd.trace_id", fmt.Sprint(random.Uint64() >> 1)}, {"dd.span_id", fmt.Sprint(random.Uint64() >> random.IntN(16))},
+			{"traceId", hex(32)}, {"span_id", hex(16)}, {"traceparent", "00-" + hex(32) + "-" + hex(16) + "-01"},
+			{"request_id", hex(8) + "-" + hex(4) + "-4" + hex(3) + "-" + hex(4) + "-" + hex(12)},
+		}[n%6]
+		for _, form := range []string{`{"%s":"%s"}`, "done [%s=%s]"} {
+			if got, changed := m.Text(fmt.Appendf(nil, form, id[0], id[1])); changed {
+				t.Fatalf("%v gives %s", id, got)
 			}
 		}
-	})
+		if _, changed := m.textUnder([]byte(id[0]), 0, []byte(id[1])); changed {
+			t.Fatalf("the field %v is masked", id)
+		}
+	}
+}
+
+// Each search for such a pattern reads to the end of the text.
+func TestPatternThatRereadsTheTextMasksTheRestAtOnce(t *testing.T) {
+	got, _ := New(patterns(`\d[^;]*cvv|\d`)).Text(bytes.Repeat([]byte("id=1 "), 20_000))
+	if bytes.Contains(got, []byte("1")) || len(got) > 100_000 {
+		t.Errorf("%d bytes are left", len(got))
+	}
 }
 
 // Any valid number is found, whatever stands around it.
@@ -122,7 +144,7 @@ func TestCardsAreFoundInAnyPlace(t *testing.T) {
 		edge := rapid.SampledFrom([]string{" ", "-", "x", "\""})
 		before := around.Draw(t, "before") + edge.Draw(t, "edge")
 		text := before + card + edge.Draw(t, "edge") + around.Draw(t, "after")
-		if slices.Contains(appendCards(nil, []byte(text)), (span{len(before), len(before) + len(card)})) {
+		if slices.Contains(appendCards(nil, []byte(text)), (span{from: len(before), to: len(before) + len(card)})) {
 			return
 		}
 		t.Fatalf("%q is not found in %q", card, text)
@@ -180,42 +202,33 @@ func BenchmarkPatterns(b *testing.B) {
 		"IBAN": `\b[A-Z]{2}\d{2}[A-Z0-9]{11,30}\b`, "key names": `(?:api_key|secret|session)=(\w+)`, "hex key": `[0-9a-f]{40}`,
 		"phone": `\+\d{1,3}[ -]\d{3}[ -]\d{4,}`, "prefix": `sk_live_\w+`,
 	} {
-		pattern, _ := Compile(expression)
-		b.Run(name+"/ours", perLine(lines, masks(New([]Finder{pattern.Finder()}))))
-		b.Run(name+"/regexp", perLine(lines, func(line []byte) bool { return pattern.FindAllSubmatchIndex(line, -1) != nil }))
+		plain := regexp.MustCompile(expression)
+		b.Run(name+"/ours", perLine(lines, masks(New(patterns(expression)))))
+		b.Run(name+"/regexp", perLine(lines, func(line []byte) bool { return plain.FindAllSubmatchIndex(line, -1) != nil }))
 	}
 }
 
 func TestLineOfJSONIsSeenUnescapedAndStaysJSON(t *testing.T) {
-	pin, _ := Compile(`pin=\S+`)
-	greedy, _ := Compile(`secret"?[=:]"?([^\s}]+)`)
-	masker := New(append(builtIn(Names...).finders, pin.Finder(), greedy.Finder()))
+	masker := New(slices.Concat(builtIn(Names...).finders, patterns(`pin=\S+`, `secret"?[=:]"?(?P<secret>[^\s}]+)`, `"u":"ann","p":"[^"]*"`), []Finder{ForKey("otp")}))
 	for line, want := range map[string]string{
-		`{"a":"to:\nbob@example.com\u003e"}`:               `{"a":"to:\n*\u003e"}`,
-		`{"a":"\u0022\u0034111111111111111\u0022"}`:        `{"a":"\u0022*\u0022"}`,
-		`{"a":"Bearer abcdefgh\/tail\"","b":1}`:            `{"a":"Bearer *\"","b":1}`,
-		`{"a":"\ud83d\ude00 %22a%2Bb%40example.com"}`:      `{"a":"\ud83d\ude00 %22*"}`,
-		`{"a":"x\n@app.route"}`:                            `{"a":"x*"}`,
-		`{"card":4111111111111111,"b":[4111111111111111]}`: `{"card":"*","b":["*"]}`,
-		`{"msg":"secret=a%20b","level":"info"}`:            `{"msg":"secret=*","level":"info"}`,
-		`{"args":["--secret=a","-v"],"level":"info"}`:      `{"args":["--secret=*","-v"],"level":"info"}`,
-		`{"a":-4111111111111111.0}`:                        `{"a":"*"}`,
-		`{"msg":"pin=1","level":"info"}`:                   `{"msg":"*","level":"info"}`,
-		`{"msg":"secret=a","secret":12}`:                   `{"msg":"secret=*","secret":"*"}`,
+		`{"a":"to:\nbob@example.com\u003e"}`:                      `{"a":"to:\n*\u003e"}`,
+		`{"a":"\u0022\u0034111111111111111\u0022"}`:               `{"a":"\u0022*\u0022"}`,
+		`{"a":"Bearer abcdefgh\/tail\"","b":1}`:                   `{"a":"Bearer *\"","b":1}`,
+		`{"a":"\ud83d\ude00 %22a%2Bb%40example.com"}`:             `{"a":"\ud83d\ude00 %22*"}`,
+		`{"a":"x\n@app.route"}`:                                   `{"a":"x\n@app.route"}`,
+		`{"card":4111111111111111,"b":[4111111111111111]}`:        `{"card":"*","b":["*"]}`,
+		`{"msg":"secret=a%20b","level":"info"}`:                   `{"msg":"secret=*","level":"info"}`,
+		`{"args":["--secret=a","-v"],"level":"info"}`:             `{"args":["--secret=*","-v"],"level":"info"}`,
+		`{"a":-4111111111111111.0}`:                               `{"a":"*"}`,
+		`{"msg":"pin=1","level":"info"}`:                          `{"msg":"*","level":"info"}`,
+		`{"pin": 12, "a": {"otp": {"b": [1]}}, "OTP": "a\"b"}`:    `{"pin": "*", "a": {"otp": "*"}, "OTP": "*"}`,
+		`{"body":"{\"otp\":12,\"n\":1}"}`:                         `{"body":"{\"otp\":\"*\",\"n\":1}"}`,
+		`{"u":"ann","p":"x","n":1}`:                               `{"u":"*","p":"*","n":1}`,
+		`{"trace_id":"4111111111111111","id":"4111111111111111"}`: `{"trace_id":"4111111111111111","id":"*"}`,
+		`{"msg":"secret=a","secret":12}`:                          `{"msg":"secret=*","secret":"*"}`,
 	} {
 		if got, _ := masker.Text([]byte(line)); string(got) != strings.ReplaceAll(want, "*", Placeholder) || !json.Valid(got) {
 			t.Errorf("%s gives %s", line, got)
-		}
-	}
-}
-
-// Each search for such a pattern reads to the end of the text.
-func TestPatternThatRereadsTheTextMasksTheRestAtOnce(t *testing.T) {
-	text := bytes.Repeat([]byte("id=1 "), 1000)
-	for expression, want := range map[string]int{`\d[^;]*cvv|\d`: MostReadings + 1, `\d[^ ]*cvv|\d.`: 1000} {
-		pattern, _ := Compile(expression)
-		if spans := pattern.appendSpans(nil, text); len(spans) > want+1 || len(spans) < want || spans[len(spans)-1].to != len(text) {
-			t.Errorf("%s: %d matches", expression, len(spans))
 		}
 	}
 }
