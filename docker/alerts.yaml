@@ -40,6 +40,18 @@ groups:
           severity: warning
         annotations:
           summary: '{{ $labels.name }} has dropped logs, for the reason {{ $labels.reason }}.'
+      - alert: DatadogLogsWithheld
+        expr: increase(fluentbit_datadog_logs_entries_withheld_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.name }} sends a notice in place of some messages, as a mask cannot be applied. Fluent Bit''s log names the pod.'
+      - alert: DatadogLogsWithoutMetadata
+        expr: increase(fluentbit_datadog_logs_entries_without_metadata_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.name }} gets container logs with no Kubernetes metadata. A new pod''s masks and tags are not known.'
       - alert: DatadogLogsSettingsStale
         expr: fluentbit_datadog_logs_settings_stale == 1
         labels:
@@ -56,6 +68,13 @@ groups:
           severity: page
         annotations:
           summary: Fluent Bit at {{ $labels.instance }} is down or keeps crashing, and no other alert can fire for it.
+      - alert: FluentBitStalled
+        # Fluent Bit still serves its last metrics while its engine waits, as for an API server that hangs.
+        expr: max_over_time((changes(fluentbit_uptime[35s]) == bool 0 and count_over_time(fluentbit_uptime[35s]) > 1)[5m:5s]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: Fluent Bit at {{ $labels.instance }} has stood still for 15 seconds or more, and read no logs meanwhile.
       - alert: FluentBitDropsRecords
         expr: increase(fluentbit_output_dropped_records_total[15m]) > 0
         labels:

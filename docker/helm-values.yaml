@@ -21,6 +21,10 @@ env:
     valueFrom:
       fieldRef:
         fieldPath: spec.nodeName
+  - name: POD_NAME
+    valueFrom:
+      fieldRef:
+        fieldPath: metadata.name
 
 resources:
   requests:
@@ -58,7 +62,6 @@ config:
         Flush                     1
         Grace                     20
         Plugins_File              /fluent-bit/lib/plugins.conf
-        Parsers_File              /fluent-bit/etc/conf/custom_parsers.conf
         HTTP_Server               On
         HTTP_Listen               0.0.0.0
         HTTP_Port                 2020
@@ -68,11 +71,13 @@ config:
         storage.max_chunks_up     1024
         storage.backlog.mem_limit 32M
 
+  # Fluent Bit leaves out its own log, or each error about a line would be a line with an error.
   inputs: |
     [INPUT]
         Name             tail
         Tag              kube.*
         Path             /var/log/containers/*.log
+        Exclude_Path     /var/log/containers/${POD_NAME}_*
         DB               /var/lib/fluent-bit/tail.db
         Refresh_Interval 1
         Read_from_Head   On
@@ -81,22 +86,14 @@ config:
         Skip_Long_Lines  On
         storage.type     filesystem
 
-  # With its buffer on, the multiline filter loses lines at each restart, and keeps memory for each container it has seen.
+  # The plugin joins stack traces, and Datadog parses JSON. So there is no multiline filter, and no Merge_Log.
   filters: |
-    [FILTER]
-        Name                  multiline
-        Match                 kube.*
-        multiline.key_content log
-        multiline.parser      go, java, traceback
-        buffer                off
-
     [FILTER]
         Name                kubernetes
         Match               kube.*
         Buffer_Size         0
         Kube_Meta_Cache_TTL 300
-        Merge_Log           On
-        Keep_Log            Off
+        Cache_Use_Docker_Id On
         Annotations         On
         Owner_References    On
         K8S-Logging.Exclude On
@@ -109,15 +106,5 @@ config:
         apikey_file              /var/run/secrets/datadog/api-key
         provider                 agent
         dd_hostname              ${NODE_NAME}
+        compress                 zstd
         storage.total_limit_size 2G
-
-  # The built-in python parser sends a traceback's last line twice.
-  customParsers: |
-    [MULTILINE_PARSER]
-        Name          traceback
-        Type          regex
-        Flush_Timeout 500
-        Rule          "start_state" "/^Traceback \(most recent call last\):$/" "frames"
-        Rule          "frames"      "/^\s/"                                    "frames"
-        Rule          "frames"      "/^[\w.]+(:|$)/"                           "end"
-        Rule          "end"         "/(?!)/"                                   "end"

@@ -13,6 +13,10 @@ spec:
   args: [-e, /fluent-bit/lib/out_datadog_logs.so]
   # The Secret appears in /fluent-bit/secrets/datadog.
   secrets: [datadog]
+  envVars:
+    - name: POD_NAME
+      valueFrom:
+        fieldRef: {fieldPath: metadata.name}
   initContainers:
     - name: datadog-logs
       image: registry.example.com/fluent-bit-datadog-logs:0.2.0-installer
@@ -58,6 +62,8 @@ spec:
   tail:
     tag: kube.*
     path: /var/log/containers/*.log
+    # Fluent Bit leaves out its own log, or each error about a line would be a line with an error.
+    excludePath: /var/log/containers/${POD_NAME}_*
     db: /var/lib/fluent-bit/tail.db
     refreshIntervalSeconds: 1
     readFromHead: true
@@ -77,8 +83,7 @@ spec:
     - kubernetes:
         bufferSize: "0"
         kubeMetaCacheTTL: 300s
-        mergeLog: true
-        keepLog: false
+        cacheUseDockerId: true
         labels: true
         annotations: true
         ownerReferences: true
@@ -99,6 +104,7 @@ spec:
       apikey_file              /fluent-bit/secrets/datadog/api-key
       provider                 agent
       dd_hostname              ${NODE_NAME}
+      compress                 zstd
       storage.total_limit_size 2G
 ---
 apiVersion: monitoring.coreos.com/v1

@@ -205,3 +205,35 @@ tests:
       - eval_time: 3m
         expr: *firing
         exp_samples: []
+  - name: a broken mask, and an API server that is down
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_datadog_logs_entries_withheld_total{name="dd"}'
+        values: 0x4 3x80
+      - series: 'fluentbit_datadog_logs_entries_without_metadata_total{name="dd"}'
+        values: 0x4 3x80
+    promql_expr_test:
+      - eval_time: 2m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DatadogLogsWithheld"}', value: 1}
+          - {labels: '{alertname="DatadogLogsWithoutMetadata"}', value: 1}
+      - eval_time: 19m
+        expr: *firing
+        exp_samples: []
+  - name: an API server that hangs for 40 s
+    interval: 15s
+    input_series:
+      - series: 'fluentbit_uptime{instance="node"}'
+        values: 0+15x8 125 125 165+15x60
+    promql_expr_test:
+      - eval_time: 2m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="FluentBitStalled"}', value: 1}
+      - eval_time: 10m
+        expr: *firing
+        exp_samples: []

@@ -59,18 +59,6 @@ func helmConfiguration(t *testing.T) (config string) {
 	return config
 }
 
-func helmParsers(t *testing.T) string {
-	t.Helper()
-	return yamlBlock(readFile(t, "docker/helm-values.yaml"), "customParsers")
-}
-
-// writeCustomParsers puts the file where the chart mounts it, as confine moves that folder.
-func writeCustomParsers(t *testing.T, dir, parsers string) {
-	t.Helper()
-	check(t, os.Mkdir(filepath.Join(dir, "conf"), 0o700))
-	writeFile(t, dir, "conf/custom_parsers.conf", []byte(parsers))
-}
-
 // fireLensConfiguration has the form of the file that ECS writes for a task definition.
 func fireLensConfiguration(t *testing.T) string {
 	t.Helper()
@@ -112,11 +100,8 @@ func TestEveryExampleDelivers(t *testing.T) {
 				t.Skip("this Fluent Bit has no Owner_References")
 			}
 			server, dir := slowIntake(t), t.TempDir()
-			if name == "helm" {
-				writeCustomParsers(t, dir, helmParsers(t))
-			}
 			h := start(t, fluentbit.Setup{
-				Dir: dir, Args: confine(t, config, dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1"},
+				Dir: dir, Args: confine(t, config, dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1", "POD_NAME=fluent-bit-x2k4p"},
 			})
 			h.awaitEntries(server, 1)
 			if len(h.complaints()) > 0 {

@@ -31,8 +31,8 @@ var (
 	prometheus = flag.String("prometheus", "", "a Prometheus server's executable")
 )
 
-// renderChart follows the manual's command, and returns the chart's fluent-bit.conf and custom_parsers.conf.
-func renderChart(t *testing.T) (config, parsers string) {
+// renderChart follows the manual's command, and returns the chart's fluent-bit.conf.
+func renderChart(t *testing.T) (config string) {
 	t.Helper()
 	rules := regexp.MustCompile(`(?m)^\{ printf .*\|$`).FindString(readFile(t, "docs/deployment.md"))
 	command := exec.CommandContext(t.Context(), "sh", "-c", rules+` helm template fluent-bit "$0" -a monitoring.coreos.com/v1 -f docker/helm-values.yaml -f -`, *chart)
@@ -40,7 +40,7 @@ func renderChart(t *testing.T) (config, parsers string) {
 	output, err := command.Output()
 	check(t, err)
 	expectText(t, string(output), "kind: ServiceMonitor", "- alert: FluentBitChunksWaiting", "-installer", "mountPath: /fluent-bit/etc/conf\n")
-	return yamlBlock(string(output), "fluent-bit.conf"), yamlBlock(string(output), "custom_parsers.conf")
+	return yamlBlock(string(output), "fluent-bit.conf")
 }
 
 // A node holds containers' log files, and their pods as the API server would give them.
@@ -102,17 +102,16 @@ func (n *node) log(count int, files ...*os.File) {
 }
 
 // setup runs a chart's configuration on the node.
-func (n *node) setup(server *intake.Server, config, parsers string) fluentbit.Setup {
+func (n *node) setup(server *intake.Server, config string) fluentbit.Setup {
 	n.t.Helper()
 	if !hostAtLeast(n.t, "4") {
 		n.t.Skip("this Fluent Bit has no Owner_References")
 	}
-	writeCustomParsers(n.t, n.dir, parsers)
 	config = replace(config, `(?m)^( +)Name +kubernetes$`,
 		"$0\n${1}Kube_meta_preload_cache_dir "+n.dir+"\n${1}Kube_Tag_Prefix kube"+strings.ReplaceAll(n.dir, "/", ".")+".containers.")
 	// Only the last two arguments name the configuration, which loads the plugin itself.
 	args := confine(n.t, config, n.dir, server)
-	return fluentbit.Setup{Dir: n.dir, Args: args[len(args)-2:], Env: []string{"NODE_NAME=node-1"}}
+	return fluentbit.Setup{Dir: n.dir, Args: args[len(args)-2:], Env: []string{"NODE_NAME=node-1", "POD_NAME=fluent-bit-x2k4p"}}
 }
 
 func TestHelmExampleLosesNothingAsPodsAndFluentBitComeAndGo(t *testing.T) {
@@ -123,7 +122,7 @@ func TestHelmExampleLosesNothingAsPodsAndFluentBitComeAndGo(t *testing.T) {
 		files = append(files, n.addPod())
 	}
 	n.log(1, files...) // from before the install
-	setup := n.setup(server, helmConfiguration(t), helmParsers(t))
+	setup := n.setup(server, helmConfiguration(t))
 	h := start(t, setup)
 	for range 3 {
 		// Lines keep coming through the stop, and pods are born on both sides of it.
@@ -154,7 +153,7 @@ func TestHelmExampleJoinsStackTraces(t *testing.T) {
 	needFluentBit(t)
 	server, n := slowIntake(t), newNode(t)
 	n.print(n.addPod(), strings.Split(strings.Join(stackTraces, "\n"), "\n")...)
-	start(t, n.setup(server, helmConfiguration(t), helmParsers(t))).expectMessages(server, stackTraces)
+	start(t, n.setup(server, helmConfiguration(t))).expectMessages(server, stackTraces)
 }
 
 // jobLife is how long a short-lived pod's file exists.
@@ -194,8 +193,8 @@ func TestHelmExampleCarriesAFullNode(t *testing.T) {
 	for range containers {
 		files = append(files, n.addPod())
 	}
-	config, parsers := renderChart(t)
-	h := start(t, n.setup(server, config, parsers))
+	config := renderChart(t)
+	h := start(t, n.setup(server, config))
 	time.Sleep(2 * time.Second)
 
 	var job *os.File

@@ -116,7 +116,7 @@ func (s state) inTrace(line, entry []byte) (next state, continues bool) {
 	case s.kind == stackTrace:
 		return s, string(bytes.TrimSpace(line)) == "}" || hasPrefix(line, "Node.js v") || isRubyFrame(line) && isRubyTrace(entry)
 	case isRubyFrame(line):
-		return s.as(stackTrace), !isRubyError(line) || levelOf(entry) >= warningLevel
+		return s.as(stackTrace), !isRubyError(line)
 	case isException(line):
 		return s.as(stackTrace), s.kind <= header && !isException(entry) && levelOf(entry) >= warningLevel
 	default:
