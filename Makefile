@@ -12,7 +12,7 @@ ARCHIVE = fluent-bit-datadog-logs-$(VERSION)-linux
 zig_amd64 := x86_64
 zig_arm64 := aarch64
 
-.PHONY: build demo test e2e lint bench soak image dist clean
+.PHONY: build demo test e2e lint bench soak cluster image dist clean
 
 build:
 	$(GO_BUILD) -o build/out_datadog_logs.so ./plugin
@@ -48,7 +48,7 @@ lint:
 	go vet ./...
 	golangci-lint run ./...
 
-bench soak: build
+bench soak cluster: build
 	go run ./test/cmd/$@ $(ARGS)
 
 image:

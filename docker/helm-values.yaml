@@ -5,7 +5,7 @@ kind: DaemonSet
 # The chart's own image stays as it is, and gets the plugin from this one.
 initContainers:
   - name: datadog-logs
-    image: registry.example.com/fluent-bit-datadog-logs:0.2.0-installer
+    image: registry.example.com/fluent-bit-datadog-logs:0.3.0-installer
     volumeMounts:
       - name: plugin
         mountPath: /plugin

@@ -19,7 +19,7 @@ spec:
         fieldRef: {fieldPath: metadata.name}
   initContainers:
     - name: datadog-logs
-      image: registry.example.com/fluent-bit-datadog-logs:0.2.0-installer
+      image: registry.example.com/fluent-bit-datadog-logs:0.3.0-installer
       volumeMounts:
         - {name: plugin, mountPath: /plugin}
   volumes:
