@@ -120,6 +120,7 @@ func confine(t *testing.T, config, dir string, server *intake.Server) []string {
 	t.Helper()
 	local := strings.NewReplacer(
 		"/fluent-bit/lib/out_datadog_logs.so", *plugin, "/fluent-bit/etc", dir, "/fluent-bit/lib", dir, "/fluent-bit/secrets/datadog", dir, "/var/run/secrets/datadog", dir,
+		"/opt/fluent-bit/plugins/out_datadog_logs.so", *plugin, "/etc/fluent-bit/datadog-api-key", dir+"/api-key",
 		"/var/lib/fluent-bit", dir+"/storage", "/var/log", dir, "0.0.0.0", "${IP}")
 	writeFile(t, dir, "plugins.conf", []byte(local.Replace(readFile(t, "docker/plugins.conf"))))
 	writeFile(t, dir, "api-key", []byte(intake.Key))
