@@ -7,12 +7,16 @@ DOCKER ?= docker
 IMAGE ?= fluent-bit-datadog-logs:$(VERSION)
 
 ZIG ?= zig
+# 2.49.2 needs a version of github.com/anchore/ar that the module proxy in CI does not serve.
+NFPM ?= go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
+# The version in Amazon Linux 2.
 GLIBC := 2.26
-ARCHIVE = fluent-bit-datadog-logs-$(VERSION)-linux
+PACKAGE := fluent-bit-datadog-logs
+ARCHIVE = $(PACKAGE)-$(VERSION)-linux
 zig_amd64 := x86_64
 zig_arm64 := aarch64
 
-.PHONY: build demo test e2e lint bench soak cluster image dist clean
+.PHONY: build demo test e2e test-install lint bench soak cluster image dist clean
 
 build:
 	$(GO_BUILD) -o build/out_datadog_logs.so ./plugin
@@ -43,6 +47,17 @@ test:
 e2e:
 	$(GO_TEST) ./test/e2e -strict $(ARGS)
 
+test-install: dist build/0.2.0/out_datadog_logs.so
+	$(GO_TEST) ./test/install -strict -previous $(CURDIR)/build/0.2.0/out_datadog_logs.so $(ARGS)
+
+# Release 0.2.0, to upgrade from. It needs a clone with its history.
+build/0.2.0/out_datadog_logs.so:
+	mkdir -p $(@D)/source
+	git archive da8d77c | tar -x -C $(@D)/source
+	$(MAKE) -C $(@D)/source build VERSION=0.2.0
+	mv $(@D)/source/build/$(@F) $@
+	rm -rf $(@D)/source
+
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	go vet ./...
@@ -55,16 +70,21 @@ image:
 	$(DOCKER) build -f docker/Dockerfile -t $(IMAGE) $(ARGS) .
 
 dist: dist-amd64 dist-arm64
-	cd dist && sha256sum $(ARCHIVE)-*.tar.gz > SHA256SUMS
+	cd dist && sha256sum $(ARCHIVE)-*.tar.gz $(PACKAGE)_$(VERSION)-*.deb $(PACKAGE)-$(VERSION)-*.rpm > SHA256SUMS
 
 dist-%: build/licenses
+	rm -rf build/$(ARCHIVE)-$*
 	mkdir -p dist build/$(ARCHIVE)-$*
 	GOOS=linux GOARCH=$* CC='$(ZIG) cc -target $(zig_$*)-linux-gnu.$(GLIBC)' $(GO_BUILD) -o build/$*/out_datadog_logs.so ./plugin
 	@needed=$$(readelf -V build/$*/out_datadog_logs.so | sed -n 's/.*GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1); \
 		echo "$* needs glibc $$needed"; \
 		test -n "$$needed" && printf '%s\n' "$$needed" $(GLIBC) | sort -V -C || { echo "the most allowed is $(GLIBC)"; exit 1; }
-	cp -R build/$*/out_datadog_logs.so build/licenses docker/plugins.conf README.md CHANGELOG.md docs docker build/$(ARCHIVE)-$*/
+	cp -R build/$*/out_datadog_logs.so build/licenses README.md CHANGELOG.md docs docker build/$(ARCHIVE)-$*/
+	chmod -R u=rwX,go=rX build/$(ARCHIVE)-$*
 	tar -czf dist/$(ARCHIVE)-$*.tar.gz --owner=0 --group=0 -C build $(ARCHIVE)-$*
+	cd build/$(ARCHIVE)-$* && for format in deb rpm; do \
+		VERSION=$(VERSION) ARCH=$* $(NFPM) package --config ../../packaging/nfpm.yaml --packager $$format --target ../../dist || exit; \
+	done
 
 clean:
 	rm -rf build dist
