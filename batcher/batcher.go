@@ -48,11 +48,11 @@ type Batcher struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup // the filler, and each unsettled batch
 
-	mu              sync.Mutex // guards what follows, and the counts in each chunk
-	queue           []*chunk
-	chunks          int // unsettled
-	hurried, closed bool
-	undelivered     int
+	mu                sync.Mutex // guards what follows, and the counts in each chunk
+	queue             []*chunk
+	chunks            int // unsettled
+	immediate, closed bool
+	undelivered       int
 }
 
 // New starts a Batcher, which runs until Close.
@@ -83,10 +83,10 @@ func (b *Batcher) Submit(source Source, expires time.Time, done func(Result)) {
 	signal(b.arrived)
 }
 
-// SetHurried says whether part-filled batches go without waiting.
-func (b *Batcher) SetHurried(hurried bool) {
+// SetImmediate says whether part-filled batches go without waiting.
+func (b *Batcher) SetImmediate(immediate bool) {
 	b.mu.Lock()
-	b.hurried = hurried
+	b.immediate = immediate
 	b.mu.Unlock()
 	signal(b.arrived)
 }

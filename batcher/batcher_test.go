@@ -77,7 +77,7 @@ func TestHurryEndsTheWait(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		result := r.submit(sourceOf(0, 50))
 		synctest.Wait()
-		r.SetHurried(true)
+		r.SetImmediate(true)
 		await(t, result, Delivered)
 	}, func(c *Config) { c.Wait = 24 * time.Hour })
 }

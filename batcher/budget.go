@@ -91,7 +91,8 @@ func (s *Share) take(wanted int) int {
 	defer s.budget.mu.Unlock()
 	free, own := s.room()
 	// A smaller batch is better than none only where the share itself is small.
-	if s.waiting = free < min(wanted, own/2); s.waiting {
+	s.waiting = free < min(wanted, own/2)
+	if s.waiting {
 		return 0
 	}
 	taken := min(wanted, free)

@@ -30,7 +30,7 @@ func (f *filler) run() {
 			}
 			continue
 		}
-		if f.open != nil && (closing || f.isHurried() || f.open.waitLeft() <= 0) {
+		if f.open != nil && (closing || f.isImmediate() || f.open.waitLeft() <= 0) {
 			f.seal()
 		}
 		if closing {
@@ -133,9 +133,9 @@ func (f *filler) seal() {
 	f.deliver(sealed)
 }
 
-// isHurried reports whether the open batch should go without waiting for more chunks.
-func (f *filler) isHurried() bool {
+// isImmediate reports whether the open batch should go without waiting for more chunks.
+func (f *filler) isImmediate() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.hurried
+	return f.immediate
 }

@@ -112,7 +112,8 @@ func (r *rig) Deliver(ctx context.Context, b sender.Batch, settle func(sender.Ou
 		sent.numbers = append(sent.numbers, entry.N)
 	}
 	r.locked(func() {
-		if r.requests = append(r.requests, sent); r.stuck {
+		r.requests = append(r.requests, sent)
+		if r.stuck {
 			answered = nil
 		}
 	})

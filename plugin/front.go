@@ -13,7 +13,7 @@ import (
 )
 
 // budget bounds the batches that all instances hold in memory.
-var budget = batcher.NewBudget(32 << 20)
+var budget *batcher.Budget
 
 var resultCodes = [...]int{
 	batcher.Delivered:  output.FLB_OK,
@@ -54,16 +54,16 @@ func (f *front) Flush(data []byte, tag string, expires time.Time, done func(code
 	f.encoder.Submit(data, tag, expires, func(result batcher.Result) { done(resultCodes[result]) })
 }
 
-// setHurried says whether open entries and part-filled batches go without waiting.
-func (f *front) setHurried(hurried bool) {
-	f.encoder.SetHurried(hurried)
-	f.batcher.SetHurried(hurried)
+// setImmediate says whether open entries and part-filled batches go without waiting.
+func (f *front) setImmediate(immediate bool) {
+	f.encoder.SetImmediate(immediate)
+	f.batcher.SetImmediate(immediate)
 }
 
 func (f *front) handBack() {
 	f.batcher.Close()
 	if undelivered := f.batcher.Undelivered() + f.encoder.Close(); undelivered > 0 {
-		f.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost",
+		f.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost; to lose none, set storage.path or raise Grace",
 			"records", undelivered)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"unsafe"
 
+	"datadoglogs/batcher"
 	"datadoglogs/plugin/internal/config"
 	"datadoglogs/plugin/internal/host"
 )
@@ -18,8 +19,11 @@ import (
 // version is set by the Makefile.
 var version = "dev"
 
-// Go keeps caches and buffers for each core that it may use, and a filler keeps no more than four busy.
-func init() { runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4)) }
+// Memory grows with the cores that Go may use, and the plugin has no use for more than four.
+func init() {
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
+	budget = batcher.NewBudget(32 << 20)
+}
 
 // FLBPluginRegister is the first call from Fluent Bit, and is made again at each hot reload.
 //

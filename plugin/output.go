@@ -38,7 +38,7 @@ func start(in *host.Instance) (host.Output, error) {
 	if settings.Preview {
 		return startPreview(in, settings), nil
 	}
-	settings.Entry.Memory = process.memoryIn(settings.Spool.Root)
+	settings.Entry.Annotations = process.annotationCacheIn(settings.Spool.Root)
 	settings.Entry.FirstStart = sync.OnceValue(func() time.Time { return firstStart(settings.Spool) })
 	p := &pipeline{front: newFront(in, &settings, stale)}
 	announce(in.Log, &settings, !p.blocks)
@@ -64,14 +64,24 @@ func start(in *host.Instance) (host.Output, error) {
 var processStart = time.Now()
 
 // firstStart is when this output first ran on this machine. With no spool on disk, only this process is known.
+// If the disk hangs it is the zero time, so that no line is skipped.
 func firstStart(s config.Spool) time.Time {
-	first := processStart
-	for _, root := range append([]string{s.Root}, s.Defaults...) {
-		if used, found := spool.FirstUse(root); found && used.Before(first) {
-			first = used
+	result := make(chan time.Time, 1)
+	go func() {
+		first := processStart
+		for _, root := range append([]string{s.Root}, s.Defaults...) {
+			if used, found := spool.FirstUse(root); found && used.Before(first) {
+				first = used
+			}
 		}
+		result <- first
+	}()
+	select {
+	case first := <-result:
+		return first
+	case <-time.After(maxDiskWait):
+		return time.Time{}
 	}
-	return first
 }
 
 func identify(c *sender.Config) {

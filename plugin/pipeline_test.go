@@ -27,7 +27,7 @@ func (a *acceptAll) Deliver(_ context.Context, b sender.Batch, settle func(sende
 	settle(sender.Accepted)
 }
 
-var defaultGzip = sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}
+var defaultGzip = sender.Compression{Codec: sender.Gzip, Level: sender.Gzip.DefaultLevel()}
 
 func frontOf(settings config.Config, network batcher.Sender) *front {
 	f := &front{observer: &observer{serviceEntries: &host.Metric{}, serviceBytes: &host.Metric{}}}

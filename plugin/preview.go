@@ -29,11 +29,11 @@ func startPreview(in *host.Instance, settings config.Config) *preview {
 	return p
 }
 
-func (p *preview) Enter(stage host.Stage) { p.setHurried(stage != host.Running) }
+func (p *preview) Enter(stage host.Stage) { p.setImmediate(stage != host.Running) }
 
 func (p *preview) Close(host.Stop) {
 	defer p.observer.reporter.Close()
-	p.setHurried(true)
+	p.setImmediate(true)
 	p.batcher.Drain(time.Now().Add(time.Second))
 	p.handBack()
 }

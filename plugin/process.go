@@ -15,20 +15,20 @@ import (
 
 // process is what all instances share. Like all of Go's state, it outlives a hot reload.
 var process = processState{
-	spools:   spool.Registry{Owner: owner, NewBudget: func() spool.Budget { return budget.Join() }},
-	memories: map[string]*platform.Memory{},
+	spools:           spool.Registry{Owner: owner, NewBudget: func() spool.Budget { return budget.Join() }},
+	annotationCaches: map[string]*platform.AnnotationCache{},
 }
 
 type processState struct {
 	spools spool.Registry
 
-	mu       sync.Mutex
-	running  []*pipeline
-	assigned bool                        // the running ones have their spools
-	retired  []retiredSender             // from before a reload, with requests in flight
-	previous []config.Config             // the settings of the last configuration
-	lost     int                         // entries in memory that an exit has reported
-	memories map[string]*platform.Memory // by the spool's root
+	mu               sync.Mutex
+	running          []*pipeline
+	assigned         bool                                 // the running ones have their spools
+	retired          []retiredSender                      // from before a reload, with requests in flight
+	previous         []config.Config                      // the settings of the last configuration
+	lost             int                                  // entries in memory that an exit has reported
+	annotationCaches map[string]*platform.AnnotationCache // by the spool's root
 }
 
 type retiredSender struct {
@@ -99,18 +99,18 @@ func identities(settings []config.Config) (all []spool.Identity) {
 	return withPositions(all)
 }
 
-// memoryIn keeps pods' annotations beside a spool, or in memory alone if the root is empty.
-func (s *processState) memoryIn(root string) *platform.Memory {
+// annotationCacheIn keeps pods' annotations beside a spool, or in memory alone if the root is empty.
+func (s *processState) annotationCacheIn(root string) *platform.AnnotationCache {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.memories[root] == nil {
+	if s.annotationCaches[root] == nil {
 		path := ""
 		if root != "" {
 			path = filepath.Join(root, ".annotations.json")
 		}
-		s.memories[root] = platform.NewMemory(path)
+		s.annotationCaches[root] = platform.NewAnnotationCache(path)
 	}
-	return s.memories[root]
+	return s.annotationCaches[root]
 }
 
 func (s *processState) lastSettings() []config.Config {
@@ -133,16 +133,16 @@ func (s *processState) retire(p *pipeline) {
 	}()
 }
 
-// hurry tells every sender of the exit, so that all use the same grace period.
-func (s *processState) hurry(deadline time.Time) {
+// beginExit tells every sender of the exit, so that all use the same grace period.
+func (s *processState) beginExit(deadline time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.running {
-		p.setHurried(true)
-		p.sender.Hurry(deadline)
+		p.setImmediate(true)
+		p.sender.BeginExit(deadline)
 	}
 	for _, old := range s.retired {
-		old.Hurry(deadline)
+		old.BeginExit(deadline)
 	}
 }
 

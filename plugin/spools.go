@@ -29,7 +29,8 @@ func owner(waiting spool.Identity, sections []spool.Identity) int {
 			}
 		}
 		if score > bestScore {
-			best, bestScore = i, score
+			best = i
+			bestScore = score
 		}
 	}
 	return best

@@ -19,13 +19,13 @@ const (
 
 // Enter frees the open chunks as fast as it can, since Fluent Bit stops only when none is left.
 func (p *pipeline) Enter(stage host.Stage) {
-	p.setHurried(stage != host.Running)
+	p.setImmediate(stage != host.Running)
+	// A reload goes on after SIGTERM, and still needs its chunks freed.
+	p.sender.SetReloading(host.IsReloading())
 	if stage < host.Exiting {
-		// A reload goes on after SIGTERM, and still needs its chunks freed.
-		p.sender.SetReloading(stage == host.Reloading)
 		return
 	}
-	process.hurry(host.Grace.Begin())
+	process.beginExit(host.Grace.Begin())
 	if stage == host.Expired && p.blocks {
 		// The engine cannot stop while a flush holds its thread.
 		p.batcher.Close()
@@ -37,7 +37,7 @@ func (p *pipeline) Close(stop host.Stop) {
 	defer p.observer.reporter.Close()
 	if p.settings.Entry.RateLimit > 0 {
 		// Its last notices belong to no open flush, so Fluent Bit has not waited for them.
-		p.setHurried(true)
+		p.setImmediate(true)
 		p.sender.SetReloading(true)
 		p.batcher.Drain(time.Now().Add(maxDiskWait))
 	}
@@ -52,7 +52,7 @@ func (p *pipeline) Close(stop host.Stop) {
 		host.Grace.ExtendDefault(jobGrace)
 	}
 	deadline := host.Grace.Begin()
-	process.hurry(deadline)
+	process.beginExit(deadline)
 	if stop == host.EndOfInput {
 		// Fluent Bit has given up on its open chunks, but their memory is still there.
 		p.batcher.Drain(deadline)

@@ -98,10 +98,10 @@ func (s *Sender) post(sending context.Context, p *permit, b *batch) attempt {
 	}
 
 	s.observer.RequestStarted()
-	isRetry := (b.queue != freshQueue || p.isProbe) && s.takeUnretried()
+	isRetry := (b.queue != freshQueue || p.isProbe) && s.takeOwedRetry()
 	a.response = s.client.post(p.ctx, a.payload.Body, b.isRetry || p.isProbe)
 	if !a.accepted() && !a.refused() {
-		s.unretried.Add(1)
+		s.retriesOwed.Add(1)
 	}
 	report := Attempt{Payload: a.payload, Status: a.status, Took: time.Since(p.began), IsRetry: isRetry, Redated: redated}
 	if !a.accepted() && sending.Err() != nil {
@@ -117,13 +117,13 @@ func (s *Sender) post(sending context.Context, p *permit, b *batch) attempt {
 	return a
 }
 
-// takeUnretried counts one retry for each failure. A batch cannot tell by itself, as it may
+// takeOwedRetry counts one retry for each failure. A batch cannot tell by itself, as it may
 // have been split, or merged with others in the spool.
-func (s *Sender) takeUnretried() bool {
-	if s.unretried.Add(-1) >= 0 {
+func (s *Sender) takeOwedRetry() bool {
+	if s.retriesOwed.Add(-1) >= 0 {
 		return true
 	}
-	s.unretried.Add(1)
+	s.retriesOwed.Add(1)
 	return false
 }
 

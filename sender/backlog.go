@@ -116,7 +116,10 @@ func (s *Sender) takeLeases(isProbe bool) []spool.Lease {
 		return leases
 	}
 
-	entries, jsonSize, limit := first.Entries(), first.JSONSize(), s.sizeLimit.get()
+	// New times make entries longer. A merged batch that grew too large would be split, and merged again.
+	const roomForTimes = 100 * MaxEntries
+	limit := min(s.sizeLimit.get(), MaxBatchBytes-roomForTimes)
+	entries, jsonSize := first.Entries(), first.JSONSize()
 	for {
 		next, found := s.spool.TakeBeside(first, func(item spool.Item) bool {
 			return s.isMergeable(item) && entries+item.Entries() <= MaxEntries && jsonSize+item.JSONSize() <= limit
@@ -135,12 +138,12 @@ func (s *Sender) isMergeable(item spool.Item) bool {
 	return item.Entries() <= smallBatch || Codec(item.Encoding()) != s.config.Compression.Codec
 }
 
-func (s *Sender) spoolsFirst() bool { return s.config.SpoolFirst && !s.config.WaitForIntake }
+func (s *Sender) acknowledgesFromSpool() bool { return s.config.SpoolFirst && !s.config.WaitForIntake }
 
 // mergesSoon reports whether a new batch is about to be merged with others, so that
 // compressing it now would be wasted. A backlog is stored compressed.
 func (s *Sender) mergesSoon() bool {
-	return s.spoolsFirst() && s.spool.Stats().Bytes < min(maxUncompressed, s.spool.Limit()/4) && !s.limiter.Health().probing
+	return s.acknowledgesFromSpool() && s.spool.Stats().Bytes < min(maxUncompressed, s.spool.Limit()/4) && !s.limiter.Health().probing
 }
 
 // expireBacklog applies retry_timeout to the batches that have no goroutine. It counts

@@ -3,10 +3,10 @@ package sender
 import "time"
 
 const (
-	// failuresToOpen in a row are an outage, unless the intake has responded within responseLasts.
+	// failuresToOpen in a row are an outage, unless the intake has responded within minSilenceToOpen.
 	// With three requests in ten failing, such a run is rare.
-	failuresToOpen = 5
-	responseLasts  = time.Second
+	failuresToOpen   = 5
+	minSilenceToOpen = time.Second
 
 	// So many requests may fail between two acceptances. That is enough to bisect a
 	// batch in which one entry in twenty is refused. An intake that has never accepted anything gets fewer.
@@ -32,8 +32,8 @@ type breaker struct {
 	respondedAt   time.Time
 	budget        int
 
-	// mayBePayloads is set if the latest failure could have been its payload's fault.
-	mayBePayloads bool
+	// lastFailureMayBePayload is set if the latest failure could have been its payload's fault.
+	lastFailureMayBePayload bool
 
 	probes    int // since the last acceptance
 	probeAt   time.Time
@@ -56,7 +56,7 @@ func (b *breaker) startProbe(r *request, now time.Time) {
 	b.probes++
 	b.probeAt = now.Add(maxProbeGap)
 	r.isProbe = true
-	r.wantsSample = b.probes%2 == 0 && b.mayBePayloads && r.queue != freshQueue
+	r.wantsSample = b.probes%2 == 0 && b.lastFailureMayBePayload && r.queue != freshQueue
 }
 
 // record takes in how a request ended.
@@ -77,7 +77,7 @@ func (b *breaker) record(r *request, result response, now time.Time) {
 		b.countFailure(r, now)
 	}
 
-	b.mayBePayloads = result.mayBlamePayload()
+	b.lastFailureMayBePayload = result.mayBlamePayload()
 	b.budget--
 	if result.throttled() {
 		b.budget = min(b.budget, refusalBudget) - throttleCost
@@ -107,7 +107,7 @@ func (b *breaker) countFailure(r *request, now time.Time) {
 		b.freshFailures++
 	}
 	// A whole request timeout with no response to any request is an outage by itself.
-	if r.metSilence || b.failures >= failuresToOpen && now.Sub(b.respondedAt) >= responseLasts {
+	if r.metSilence || b.failures >= failuresToOpen && now.Sub(b.respondedAt) >= minSilenceToOpen {
 		b.open = true
 	}
 }

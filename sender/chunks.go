@@ -64,6 +64,7 @@ func (s *Sender) attemptWithOpenChunks(b *batch) attempt {
 	waiting, stopWaiting := context.WithCancelCause(s.running)
 	defer stopWaiting(nil)
 	done := make(chan attempt, 1)
+	// The request gets a copy, as the loop below changes the batch when the spool takes over.
 	sent := *b
 	go func() { done <- s.send(waiting, sending, &sent) }()
 

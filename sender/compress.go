@@ -19,8 +19,14 @@ const (
 	Zstd Codec = "zstd"
 )
 
-// DefaultLevel is the fastest of either codec. Gzip's next saves 4% of the bytes, for a quarter more CPU.
-const DefaultLevel = 1
+// DefaultLevel is the fastest that sends no more bytes than Fluent Bit's built-in output.
+// A byte that leaves a cloud costs as much as 8 µs of CPU.
+func (c Codec) DefaultLevel() int {
+	if c == Gzip {
+		return 5
+	}
+	return 1
+}
 
 // MaxLevel is the codec's slowest level.
 func (c Codec) MaxLevel() int {

@@ -7,9 +7,10 @@ import (
 	"datadoglogs/sender/spool"
 )
 
-// deliver is a batch's whole life. Each case either ends it or leads to another attempt.
+// deliver is a batch's whole life. Each case returns, leaves the batch empty (split, drop,
+// remove and reject), or leads to another attempt.
 func (s *Sender) deliver(b *batch) {
-	defer s.letGo(b)
+	defer s.releaseBatch(b)
 	for b.Entries > 0 && !s.belongsToReader(b) {
 		a := s.attempt(b)
 		if a.err == nil && !a.accepted() {
@@ -19,8 +20,9 @@ func (s *Sender) deliver(b *batch) {
 		switch {
 		// No response.
 		case errors.Is(a.err, errBatchChanged):
+			// It is tried again at once.
 		case errors.Is(a.err, errTooLarge):
-			s.split(b, nil)
+			s.split(b, nil, false)
 		case errors.Is(a.err, errRetryTimeout):
 			s.drop(b, Drop{Reason: ReasonTimedOut})
 		case errors.Is(a.err, errCorrupt):
@@ -31,6 +33,7 @@ func (s *Sender) deliver(b *batch) {
 			b.postpone()
 			return
 		case a.err != nil:
+			// The sender stops, the chunks are wanted back, or a spooled batch has lost its place among the fresh.
 			return
 
 		// Accepted.
@@ -42,7 +45,7 @@ func (s *Sender) deliver(b *batch) {
 
 		// Failed.
 		case b.shouldSplit(a):
-			s.split(b, b.newBisection(a))
+			s.split(b, b.newBisection(a), !a.refused())
 		case b.shouldShorten(a):
 			b.shorten(a)
 		case b.shouldReject(a):
@@ -218,8 +221,8 @@ func (b *batch) postpone() {
 	b.setLeases(nil)
 }
 
-// letGo ends a batch's goroutine, after a panic too. What is left of the batch goes back to the spool or to its chunks.
-func (s *Sender) letGo(b *batch) {
+// releaseBatch ends a batch's goroutine, after a panic too. What is left of the batch goes back to the spool or to its chunks.
+func (s *Sender) releaseBatch(b *batch) {
 	if b.permit != nil {
 		s.limiter.Cancel(b.permit.request)
 	}

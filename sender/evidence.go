@@ -40,7 +40,9 @@ type bisection struct {
 // rank places a half among the batches of the backlog, which have 0. Refused entries mostly
 // come in runs, so it goes by the number of splits since a related half was accepted.
 func (b *bisection) rank() int {
-	rank := -2
+	// The first two levels go before the backlog, as most bisections end there with good entries.
+	const headStart = 2
+	rank := -headStart
 	for ; b != nil && !b.accepted.Load(); b = b.parent {
 		if b.tooLarge > 0 {
 			// The smallest go first, as they show the limit for all others.
@@ -92,15 +94,16 @@ func (e *evidence) conclusive() bool { return e.strikes >= minStrikes && e.chanc
 
 // backoff is short while another try can tell something new, as it can after an acceptance.
 func (e *evidence) backoff() backoff {
-	long := fixedBackoff(exponential(e.tries, maxSuspectBackoff))
+	// It doubles at every second try, so that the wait after a fault is well below the fault's own length.
+	long := fixedBackoff(exponential(e.tries/2, maxSuspectBackoff))
 	short := fixedBackoff(exponential(e.tries, maxStrikeBackoff))
 	switch {
 	case e.conclusive():
-		return long
+		return fixedBackoff(exponential(e.tries, maxSuspectBackoff))
 	case e.oversized > 0:
 		return short
 	default:
-		return backoff{until: long.until, ifAccepted: earlier(long.until, short.until)}
+		return backoff{until: later(long.until, short.until), ifAccepted: short.until}
 	}
 }
 

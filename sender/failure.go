@@ -43,11 +43,13 @@ func statusFailure(status int, proxyMayAnswer bool) *Failure {
 	case status == http.StatusProxyAuthRequired:
 		f.Advice = proxyAdvice
 	case status == http.StatusBadRequest:
-		f.Advice = "the intake calls one request after another malformed: check compress, header, TLS and any proxy"
+		f.Advice = "the intake rejects every request as malformed: check compress, header, TLS and any proxy"
 	case status == http.StatusRequestEntityTooLarge:
-		f.Advice, f.Transient = "the intake calls one request after another too large: check any proxy's limit on bodies", true
+		f.Advice = "the intake rejects every request as too large: raise any proxy's limit on bodies"
+		f.Transient = true
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status/100 == 5:
-		f.Advice, f.Transient = "the intake is overloaded or failing", true
+		f.Advice = "the intake is overloaded or failing"
+		f.Transient = true
 	case status/100 == 3:
 		f.Advice = "the address redirects, and redirects are not followed: check site, Host or url, and any proxy"
 	default:
@@ -59,12 +61,12 @@ func statusFailure(status int, proxyMayAnswer bool) *Failure {
 // keptFailure is about one entry that the intake fails on, while it accepts others.
 func keptFailure(detail string) *Failure {
 	return &Failure{
-		Advice: "an entry draws an error each time that it is sent, while others are accepted: check any firewall or proxy that reads bodies",
+		Advice: "one entry gets an error each time that it is sent, while others are accepted: check any firewall or proxy that reads bodies",
 		Detail: detail, Transient: true, OneEntry: true,
 	}
 }
 
-const proxyAdvice = "the proxy gives no way to the intake: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY"
+const proxyAdvice = "cannot connect through the proxy: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY"
 
 func errorFailure(err error, apiKey string) *Failure {
 	// A server that does not speak HTTP may echo the request, and the error quotes the answer.
@@ -93,9 +95,11 @@ func errorFailure(err error, apiKey string) *Failure {
 	case op != nil && op.Op == "remote error":
 		f.Advice = "the intake ended the TLS handshake: if it wants a client certificate, check tls.crt_file and tls.key_file"
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
-		f.Advice, f.Transient = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout", true
+		f.Advice = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout"
+		f.Transient = true
 	default:
-		f.Advice, f.Transient = "the connection to the intake failed: if this lasts, check the address, the network and any proxy", true
+		f.Advice = "the connection to the intake failed: if this lasts, check the address, the network and any proxy"
+		f.Transient = true
 	}
 	return f
 }

@@ -116,8 +116,8 @@ func (l *limiter) Cancel(r *request) {
 	})
 }
 
-// Hurry cuts every pause short. Only the first call counts.
-func (l *limiter) Hurry(plan exitPlan) {
+// BeginExit cuts every pause short. Only the first call counts.
+func (l *limiter) BeginExit(plan exitPlan) {
 	l.update(func() {
 		if l.exit.began.IsZero() {
 			l.exit = plan
@@ -234,7 +234,7 @@ func (l *limiter) next(now time.Time) (r *request, isProbe bool) {
 		return nil, false
 	}
 	troubled := l.window.count((*request).inTrouble)
-	return l.firstDueBehindFresh(now, func(r *request) bool { return !r.inTrouble() || troubled < l.placesInTrouble(r) }), false
+	return l.firstDueBehindFresh(now, func(r *request) bool { return !r.inTrouble() || troubled < l.maxRetriesInFlight(r) }), false
 }
 
 // nextProbe lets fresh batches, untried ones from the spool and failed ones take turns, as the cause may lie in any of them.
@@ -248,9 +248,9 @@ func (l *limiter) nextProbe(fresh, other *request, now time.Time) *request {
 	return cmp.Or(turns[l.breaker.probes%len(turns)], untried, other, fresh)
 }
 
-// placesInTrouble leaves half of max_in_flight to first attempts, as requests in trouble
+// maxRetriesInFlight leaves half of max_in_flight to first attempts, as requests in trouble
 // may hang. It also leaves half of the budget to those that are likely to renew it.
-func (l *limiter) placesInTrouble(r *request) int {
+func (l *limiter) maxRetriesInFlight(r *request) int {
 	places := l.breaker.budget
 	if !r.isPromising() {
 		places /= 2

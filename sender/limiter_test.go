@@ -171,7 +171,7 @@ func TestLimiterEndsABackoffEarlyAfterAnAcceptanceOrAtAnExit(t *testing.T) {
 		l.exchange(request{}, accepted)
 		l.expect(true, "after an acceptance", early)
 		l.expect(false, "with a fixed backoff", late)
-		l.Hurry(exitPlan{began: time.Now()})
+		l.BeginExit(exitPlan{began: time.Now()})
 		l.expect(true, "at an exit", late)
 	})
 }

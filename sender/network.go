@@ -32,10 +32,10 @@ func (e tunnelError) Error() string { return "the proxy answered " + statusText(
 
 // connect opens a connection, through any proxy. It speaks HTTP/1.1 only: with a
 // connection for each request, a lost packet holds up one batch, not all.
-func (n *Network) connect(ctx context.Context, intake *url.URL) (*connection, error) {
+func (n *Network) connect(ctx context.Context, intake *url.URL, secure *tls.Config) (*connection, error) {
 	c := &connection{opened: time.Now()}
 	transport := &http.Transport{
-		TLSClientConfig:    n.TLS,
+		TLSClientConfig:    secure,
 		DisableCompression: true,
 		WriteBufferSize:    16 << 10, // one TLS record
 		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
@@ -45,7 +45,8 @@ func (n *Network) connect(ctx context.Context, intake *url.URL) (*connection, er
 			return nil
 		},
 		DialContext: func(ctx context.Context, family, address string) (_ net.Conn, err error) {
-			if c.socket, err = n.dial(ctx, family, address); err != nil {
+			c.socket, err = n.dial(ctx, family, address)
+			if err != nil {
 				return nil, err
 			}
 			if n.Dialer.Timeout > 0 {
@@ -66,7 +67,8 @@ func (n *Network) connect(ctx context.Context, intake *url.URL) (*connection, er
 
 	port := cmp.Or(intake.Port(), map[string]string{"http": "80", "https": "443"}[intake.Scheme])
 	var err error
-	if c.ClientConn, err = transport.NewClientConn(ctx, intake.Scheme, net.JoinHostPort(intake.Hostname(), port)); err != nil {
+	c.ClientConn, err = transport.NewClientConn(ctx, intake.Scheme, net.JoinHostPort(intake.Hostname(), port))
+	if err != nil {
 		return nil, err
 	}
 	_ = c.socket.SetDeadline(time.Time{})

@@ -3,6 +3,7 @@ package sender
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -36,10 +37,11 @@ func (r response) mayBlamePayload() bool {
 
 // A client makes single requests, from any number of goroutines.
 type client struct {
-	config *Config
-	method string
-	header http.Header
-	pool   pool
+	config     *Config
+	method     string
+	header     http.Header
+	pool       pool
+	handshakes handshakes
 }
 
 func newClient(config *Config) *client {
@@ -48,7 +50,21 @@ func newClient(config *Config) *client {
 		header.Set("Content-Encoding", string(config.Compression.Codec))
 	}
 	maps.Copy(header, config.Header)
-	return &client{config: config, method: http.MethodPost, header: header, pool: pool{network: &config.Network, limit: config.maxInFlight}}
+	return &client{
+		config:     config,
+		method:     http.MethodPost,
+		header:     header,
+		pool:       pool{network: &config.Network, limit: config.maxInFlight},
+		handshakes: handshakes{full: config.Network.TLS},
+	}
+}
+
+func (c *client) connect(ctx context.Context) (*connection, error) {
+	conn, err := c.config.Network.connect(ctx, c.config.URL, c.handshakes.next())
+	if errors.Is(err, errNotResumed) {
+		return c.config.Network.connect(ctx, c.config.URL, c.handshakes.full)
+	}
+	return conn, err
 }
 
 // post follows no redirect. A retry dials anew, as the name may lead elsewhere by now.
@@ -67,7 +83,7 @@ func (c *client) post(ctx context.Context, body []byte, isRetry bool) (r respons
 		_ = conn.Close()
 	}
 	if ctx.Err() == nil {
-		conn, err = c.config.Network.connect(ctx, c.config.URL)
+		conn, err = c.connect(ctx)
 		if err == nil {
 			r, err = c.exchange(ctx, conn, key, body)
 		}
@@ -99,6 +115,7 @@ func (c *client) exchange(ctx context.Context, conn *connection, key string, bod
 		return response{}, err
 	}
 	defer reply.Body.Close()
+	c.handshakes.noteResponse()
 	// The status is all that counts, so a body that stalls is not waited for.
 	defer time.AfterFunc(time.Second, conn.reset).Stop()
 

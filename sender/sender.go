@@ -79,7 +79,7 @@ type TagRun struct {
 // An Outcome is how a batch was settled with its chunks.
 type Outcome int
 
-// Each but the last frees the chunks. A batch that was split has the greatest outcome of its pieces.
+// All but HandedBack acknowledge the chunks. A batch that was split has the greatest outcome of its pieces.
 const (
 	Dropped    Outcome = iota // given up, and reported
 	Accepted                  // by the intake
@@ -107,7 +107,7 @@ type Sender struct {
 	spoolImmediately atomic.Bool
 	lastSealed       atomic.Int64 // Unix nanoseconds
 	isolated         atomic.Int64 // spooled entries that no exit waits for
-	unretried        atomic.Int64 // failed requests that no retry has followed yet
+	retriesOwed      atomic.Int64 // failed requests that no retry has followed yet
 
 	running      context.Context // ends when no more requests may start
 	stopStarting context.CancelFunc
@@ -162,7 +162,7 @@ func (s *Sender) Deliver(ctx context.Context, fresh Batch, settle func(Outcome))
 	if s.config.SpoolFirst || s.spoolImmediately.Load() || s.limiter.Health().down {
 		wait = 0
 	}
-	if s.spoolsFirst() {
+	if s.acknowledgesFromSpool() {
 		b.backoff = fixedBackoff(spoolHeadStart)
 	}
 	b.chunks = newOpenChunks(ctx, settle, wait)

@@ -11,7 +11,7 @@ import (
 
 // split ends a batch, and starts a goroutine for each of its halves. Where the
 // spool cannot be written, the batch stays whole and is tried again later.
-func (s *Sender) split(b *batch, shared *bisection) {
+func (s *Sender) split(b *batch, shared *bisection, isRetry bool) {
 	middle := b.Entries / 2
 	halves, err := s.divide(b,
 		func(position int) bool { return position < middle },
@@ -20,6 +20,8 @@ func (s *Sender) split(b *batch, shared *bisection) {
 		s.divisionFailed(b, err)
 		return
 	}
+	// The first half takes the failed request's place among the retries that the limiter allows.
+	halves[0].isRetry = isRetry
 	for _, half := range halves {
 		half.bisection = shared
 		s.spawn(func() { s.deliver(half) })
@@ -37,6 +39,10 @@ func (s *Sender) removeSample(b *batch, sample int) {
 	}
 	rest := pieces[0]
 	rest.bisection = &bisection{}
+	if rest.Entries > 1 {
+		// The failure that led to the probe counts towards a split.
+		rest.evidence.tries = 1
+	}
 	s.spawn(func() { s.deliver(rest) })
 }
 

@@ -2,7 +2,7 @@ package sender
 
 import "time"
 
-// An exit is Hurry, Drain and Abort. A hot reload is SetReloading and Retire.
+// An exit is BeginExit, Drain and Abort. A hot reload is SetReloading and Retire.
 
 // drainInterval is how often Drain looks at the spool.
 const drainInterval = 10 * time.Millisecond
@@ -13,23 +13,23 @@ func (s *Sender) SetReloading(reloading bool) {
 	s.gate.change(func() { s.gate.reloading = reloading })
 }
 
-// Hurry says that the process exits at the deadline, or if that is zero, when it
+// BeginExit says that the process exits at the deadline, or if that is zero, when it
 // is ready. Each pause is cut short, and the spool's limit is lifted.
-func (s *Sender) Hurry(deadline time.Time) {
+func (s *Sender) BeginExit(deadline time.Time) {
 	s.gate.change(func() { s.gate.exiting = true })
 	plan := exitPlan{began: time.Now(), retryHung: true}
-	if s.spool.OnDisk() && s.spool.InMemory() == 0 {
+	if s.spool.WritesToDisk() && s.spool.InMemory() == 0 {
 		plan = exitPlan{began: plan.began, finishBy: deadline}
 	}
-	s.limiter.Hurry(plan)
+	s.limiter.BeginExit(plan)
 }
 
-// Drain follows Hurry, and sends until the deadline. A spool on disk gets that time too,
+// Drain follows BeginExit, and sends until the deadline. A spool on disk gets that time too,
 // as its disk may go with the process. With no deadline, it is sent only while the intake is up.
 func (s *Sender) Drain(deadline time.Time) {
 	for s.running.Err() == nil {
 		stats := s.spool.Stats()
-		if !stats.Opening && stats.Entries <= int(s.isolated.Load()) {
+		if !stats.Opening && stats.Entries <= stats.Unreadable+int(s.isolated.Load()) {
 			return
 		}
 		pause := drainInterval

@@ -86,15 +86,18 @@ func parseName(name string) (item Item, ok bool) {
 		return item, false
 	}
 	sealed, err := time.Parse(timeLayout, fields[0])
-	item.sealed, ok = sealed.UnixNano(), err == nil
+	item.sealed = sealed.UnixNano()
+	ok = err == nil
 	for i, field := range []*int32{&item.entries, &item.jsonSize, &item.size} {
 		number, err := strconv.ParseInt(fields[i+1], 10, 32)
-		*field, ok = int32(number), ok && err == nil && number > 0 && number <= maxBatchBytes
+		*field = int32(number)
+		ok = ok && err == nil && number > 0 && number <= maxBatchBytes
 	}
 	for i, format := range formats {
 		if digits, found := strings.CutSuffix(fields[4], format.extension); found {
 			checksum, err := strconv.ParseUint(digits, 16, 32)
-			item.checksum, item.format = uint32(checksum), uint8(i)
+			item.checksum = uint32(checksum)
+			item.format = uint8(i)
 			return item, ok && err == nil && item.name() == name
 		}
 	}

@@ -27,6 +27,9 @@ func (l Lease) Read() (Batch, error) {
 		return Batch{}, l.Quarantine()
 	}
 	if err != nil {
+		l.store.mu.Lock()
+		defer l.store.mu.Unlock()
+		l.store.unreadable += l.Entries()
 		return Batch{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
 	return l.batch(body), nil

@@ -59,5 +59,5 @@ func (s *Spool) Reject(rejection Rejection) (path string, err error) {
 		return "", err
 	}
 	_, err = file.Write(line.Bytes())
-	return path, errors.Join(err, file.Close())
+	return path, errors.Join(err, file.Sync(), file.Close())
 }

@@ -39,11 +39,11 @@ func (v *visitor) resend(own *store, section Section) {
 		}
 		entries, err := own.takeIn(path)
 		found += entries
-		if err != nil && v.isNews(path) {
+		if err != nil && v.markReported(path) {
 			section.Log.Warn("a file cannot be sent again, and is left alone", "file", path, "cause", err)
 		}
 	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && v.isNews(dir) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && v.markReported(dir) {
 		section.Log.Warn("the folder of files to send again cannot be read; let Fluent Bit's user read and write it", "cause", err)
 	}
 	if found > 0 {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -36,11 +37,13 @@ const (
 	ExitOverdraft   Overdraft = 1 << 60
 )
 
-// A Spool may be used by any number of goroutines. Only Put, Refill and Relist wait for the disk.
+// A Spool may be used by any number of goroutines. Only Put, Reject, Refill and Relist wait for the disk.
 type Spool struct {
 	limits Limits
 	onDisk bool
 	wake   chan struct{}
+
+	writeFailed atomic.Bool // the last write did
 
 	mu      sync.Mutex
 	own     *store   // nil until it is open
@@ -50,6 +53,9 @@ type Spool struct {
 
 // OnDisk reports whether what is put outlasts the process.
 func (s *Spool) OnDisk() bool { return s.onDisk }
+
+// WritesToDisk is OnDisk, unless the folder cannot be used now.
+func (s *Spool) WritesToDisk() bool { return s.Path() != "" && !s.writeFailed.Load() }
 
 // Changed is signalled when there may be something new to take. One goroutine waits on it.
 func (s *Spool) Changed() <-chan struct{} { return s.wake }
@@ -94,7 +100,9 @@ func (s *Spool) Put(b Batch, overdraft Overdraft) (lease Lease, dropped int, err
 	if !s.reserve(item, overdraft) {
 		return Lease{}, dropped, ErrFull
 	}
-	return Lease{item, own}, dropped, own.write(item, b.Body, overdraft > 0)
+	err = own.write(item, b.Body, overdraft > 0)
+	s.writeFailed.Store(err != nil)
+	return Lease{item, own}, dropped, err
 }
 
 // reserve counts a batch if there is room for it.
@@ -194,11 +202,12 @@ func (s *Spool) TakeableEntries(limit int) (entries int) {
 
 // Stats describe what a spool holds, leased batches too.
 type Stats struct {
-	Entries   int
-	Bytes     int64
-	Takeable  bool // after Refill, Take may find a batch
-	Postponed bool // after Relist, it may find more
-	Opening   bool // batches from before the start may not be counted yet
+	Entries    int
+	Unreadable int // of those, in files that could not be read
+	Bytes      int64
+	Takeable   bool // after Refill, Take may find a batch
+	Postponed  bool // after Relist, it may find more
+	Opening    bool // batches from before the start may not be counted yet
 }
 
 // Stats adds up all of the spool's stores.

@@ -35,6 +35,7 @@ type store struct {
 	index           index
 	leased          map[Item]struct{}
 	oldestPostponed Item // afterAll for none
+	unreadable      int  // entries, since the last scan from the start
 	entries         int
 	bytes           int64
 	wake            chan<- struct{} // of the Spool that reads the store
@@ -145,6 +146,7 @@ func (s *store) scan(fromStart bool) error {
 		from = beforeAll
 		s.index.items = nil
 		s.oldestPostponed = afterAll
+		s.unreadable = 0
 	}
 	s.index.horizon = afterAll
 	// A leased batch counts until its holder removes it, even if its file is gone.
@@ -196,6 +198,7 @@ func (s *store) addTo(stats *Stats) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats.Entries += s.entries
+	stats.Unreadable += s.unreadable
 	stats.Bytes += s.bytes
 	stats.Takeable = stats.Takeable || len(s.index.items) > 0 || s.index.needsScan()
 	stats.Postponed = stats.Postponed || s.oldestPostponed != afterAll

@@ -173,8 +173,8 @@ func (v *visitor) identityOf(name string) (Identity, error) {
 	return identity, err
 }
 
-// isNews reports whether a path is named for the first time, and notes that it has been.
-func (v *visitor) isNews(path string) bool {
+// markReported notes that a message names a path.
+func (v *visitor) markReported(path string) (isFirst bool) {
 	known := v.reported[path]
 	v.reported[path] = true
 	return !known
@@ -185,18 +185,18 @@ func (v *visitor) reportFailure(err error) {
 		v.writers[0].Failed(err)
 		return
 	}
-	if v.isNews(v.root.path) {
+	if v.markReported(v.root.path) {
 		v.Sections[0].Log.Warn("logs may wait in an earlier spool that cannot be opened now; let Fluent Bit's user read and write it, or stop the process that uses it",
 			"folder", v.root.path, "cause", err)
 	}
 }
 
 func (v *visitor) reportOrphan(old *store, identity Identity, err error) {
-	if !v.isNews(old.folder.path) {
+	if !v.markReported(old.folder.path) {
 		return
 	}
 	log := v.logAbout(identity).With("folder", old.folder.path)
-	const advice = "to send them, move the files 2*.json* into the folder `resend` of a running section's folder"
+	const advice = "to send them, create the folder `resend` in a running section's folder, and move the files 2*.json* into it; see docs/spool.md"
 	if err != nil {
 		log.Warn("a folder of the spool cannot be read, so its logs stay; let Fluent Bit's user read and write it, or, "+advice, "cause", err)
 		return
@@ -205,7 +205,7 @@ func (v *visitor) reportOrphan(old *store, identity Identity, err error) {
 }
 
 func (v *visitor) reportForeign(s *store, section Section) {
-	if path := s.folder.foreignFile(); path != "" && v.isNews(path) {
+	if path := s.folder.foreignFile(); path != "" && v.markReported(path) {
 		section.Log.Warn("the spool's folder holds a file that is not the spool's, and is left alone", "file", path)
 	}
 }

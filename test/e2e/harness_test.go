@@ -195,7 +195,7 @@ func launch(t *testing.T, setup fluentbit.Setup) *host {
 			h.forwarder.Close()
 		}
 		log := process.Log()
-		if strings.Contains(log, intake.Key) || strings.Contains(log, "SIGSEGV") || strings.Contains(log, "DATA RACE") || strings.Contains(log, "the plugin has a fault") {
+		if strings.Contains(log, intake.Key) || strings.Contains(log, "SIGSEGV") || strings.Contains(log, "DATA RACE") || strings.Contains(log, "internal error in the plugin") {
 			t.Error("the log shows the API key, a crash, a race or a panic")
 		}
 		if t.Failed() {

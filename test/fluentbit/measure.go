@@ -34,7 +34,8 @@ series:
 			}
 		}
 		if strings.HasPrefix(series, name+"{") {
-			sum, found = sum+value, true
+			sum = sum + value
+			found = true
 		}
 	}
 	return sum, found
@@ -80,7 +81,9 @@ func (p *Process) Usage() (Usage, error) {
 		_, _ = fmt.Sscan(after, &n)
 		return n
 	}
-	u.Resident, u.Peak, u.Anonymous = number("VmRSS")<<10, number("VmHWM")<<10, number("RssAnon")<<10
+	u.Resident = number("VmRSS") << 10
+	u.Peak = number("VmHWM") << 10
+	u.Anonymous = number("RssAnon") << 10
 	u.Threads = number("Threads")
 	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	if err != nil {

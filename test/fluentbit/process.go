@@ -80,7 +80,8 @@ func Start(setup Setup) (*Process, error) {
 	p := &Process{IP: NewAddress(), exited: make(chan struct{})}
 	args := setup.Args
 	if args == nil {
-		if args, err = setup.Write(); err != nil {
+		args, err = setup.Write()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +93,8 @@ func Start(setup Setup) (*Process, error) {
 	p.cmd.Dir = setup.Dir
 	// Whatever a fault does to an address, no request may leave this machine.
 	p.cmd.Env = append([]string{"IP=" + p.IP, "DIR=" + setup.Dir, "HTTPS_PROXY=http://127.0.0.1:9"}, setup.Env...)
-	p.cmd.Stdout, p.cmd.Stderr = p, p
+	p.cmd.Stdout = p
+	p.cmd.Stderr = p
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
@@ -132,7 +134,8 @@ func (s Setup) Write() (args []string, err error) {
 func Indent(config string) string {
 	var text strings.Builder
 	for line := range strings.Lines(config) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
 			text.WriteString(line + "\n")
 		} else if line != "" {
 			text.WriteString("    " + line + "\n")

@@ -54,10 +54,12 @@ func (c *Certificate) Pool() *x509.CertPool {
 
 func sign(template *x509.Certificate, issuer *Certificate) *Certificate {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
 	parent, parentKey := template, key
 	if issuer != nil {
-		parent, parentKey = issuer.Pair.Leaf, issuer.Pair.PrivateKey.(*ecdsa.PrivateKey)
+		parent = issuer.Pair.Leaf
+		parentKey = issuer.Pair.PrivateKey.(*ecdsa.PrivateKey)
 	}
 	der := must(x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, parentKey))
 	c := &Certificate{

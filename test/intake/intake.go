@@ -92,7 +92,8 @@ func (s *Server) Open() error {
 	listener := s.config.Listener
 	if listener == nil {
 		var err error
-		if listener, err = net.Listen("tcp", s.address); err != nil {
+		listener, err = net.Listen("tcp", s.address)
+		if err != nil {
 			return err
 		}
 	}
@@ -138,7 +139,8 @@ func (s *Server) URL() string {
 func (s *Server) SetFault(fault Fault) {
 	s.update(func() {
 		close(s.replaced)
-		s.fault, s.replaced = fault, make(chan struct{})
+		s.fault = fault
+		s.replaced = make(chan struct{})
 	})
 }
 

@@ -71,7 +71,8 @@ func (r *Request) JSON() ([]byte, error) {
 // Skim sets Numbers and JSONSize, and checks nothing.
 func (r *Request) Skim() error {
 	text, err := r.JSON()
-	r.Numbers, r.JSONSize = nil, len(text)
+	r.Numbers = nil
+	r.JSONSize = len(text)
 	for _, after := range bytes.Split(text, []byte(`"n":`))[1:] {
 		n, _ := strconv.Atoi(string(after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]))
 		r.Numbers = append(r.Numbers, n)
@@ -87,7 +88,8 @@ func (r *Request) decode() error {
 	if !utf8.Valid(text) || !json.Valid(text) || !bytes.HasPrefix(text, []byte("[{")) {
 		return errors.New("the body is not a JSON array of objects in UTF-8")
 	}
-	r.Numbers, r.JSONSize = nil, len(text)
+	r.Numbers = nil
+	r.JSONSize = len(text)
 	array := jsoniter.ParseBytes(jsoniter.ConfigDefault, text)
 	for array.ReadArray() {
 		r.Entries = append(r.Entries, array.SkipAndReturnBytes())
@@ -111,18 +113,21 @@ func (r *Request) decode() error {
 			if key == "n" && value.WhatIsNext() == jsoniter.NumberValue {
 				r.Numbers = append(r.Numbers, value.ReadInt())
 			} else if at := slices.Index(dateAttributes[:rank], key); at >= 0 {
-				rank, date = at, value.SkipAndReturnBytes()
+				rank = at
+				date = value.SkipAndReturnBytes()
 			} else {
 				value.Skip()
 			}
 			return true
 		})
-		if err = errors.Join(err, object.Error); err != nil {
+		err = errors.Join(err, object.Error)
+		if err != nil {
 			return err
 		}
 		// Nearly all have a date at the top level, and need no second decoding.
 		if _, kept := judgeTime(date, r.Arrived); !kept {
-			if _, kept = TimeOf(entry, r.Arrived); !kept {
+			_, kept = TimeOf(entry, r.Arrived)
+			if !kept {
 				r.Discarded = append(r.Discarded, entry)
 			}
 		}

@@ -199,7 +199,7 @@ func (r *rig) reload() *sender.Sender {
 func (r *rig) exit() time.Duration {
 	began := time.Now()
 	deadline := began.Add(5 * time.Second)
-	r.sender.Hurry(deadline)
+	r.sender.BeginExit(deadline)
 	r.batcher.Drain(deadline)
 	r.batcher.Close()
 	r.sender.Drain(deadline)

@@ -58,7 +58,8 @@ func (r *reader) address(partial bool) *url.URL {
 	}
 	for _, from := range []*url.URL{host, whole} {
 		if from.Path != "" && from.Path != "/" {
-			address.Path, address.RawPath = from.Path, from.RawPath
+			address.Path = from.Path
+			address.RawPath = from.RawPath
 		}
 		address.RawQuery = cmp.Or(from.RawQuery, address.RawQuery)
 	}

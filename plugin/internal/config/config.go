@@ -111,15 +111,15 @@ func (r *reader) compression() sender.Compression {
 	} else {
 		codec = sender.Codec(r.choice("compress", string(sender.Gzip), string(sender.Zstd), string(sender.None)))
 	}
-	return sender.Compression{Codec: codec, Level: r.integer("compression_level", sender.DefaultLevel, 1, codec.MaxLevel())}
+	return sender.Compression{Codec: codec, Level: r.integer("compression_level", codec.DefaultLevel(), 1, codec.MaxLevel())}
 }
 
-// ownHeaders describe the body or carry the key, each with the setting to use instead.
+// ownHeaders describe the body or carry the key, each with what to do.
 var ownHeaders = map[string]string{
-	"Dd-Api-Key":        "apikey",
-	"Content-Encoding":  "compress",
-	"Content-Length":    "no such line",
-	"Transfer-Encoding": "no such line",
+	"Dd-Api-Key":        "use apikey instead",
+	"Content-Encoding":  "use compress instead",
+	"Content-Length":    "remove this line",
+	"Transfer-Encoding": "remove this line",
 }
 
 // headers never quotes a line in an error, as it may hold a token.
@@ -133,7 +133,7 @@ func (r *reader) headers() http.Header {
 		case value == "" || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
 			r.fail("header", "write a name, a space and a value on one line, as in `header X-Team payments`")
 		case own:
-			r.fail("header", "the plugin sets %s itself; use %s instead", name, instead)
+			r.fail("header", "the plugin sets %s itself; %s", name, instead)
 		default:
 			header.Add(name, value)
 		}

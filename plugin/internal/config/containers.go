@@ -20,7 +20,7 @@ func (r *reader) readLineOptions(options *entry.Options) {
 		r.fail("container_collect", "it needs `provider agent`; add that line, or remove this one")
 	}
 	if r.has("auto_multi_line_detection") {
-		options.Detects = new(r.boolean("auto_multi_line_detection", true))
+		options.AutoMultiLine = new(r.boolean("auto_multi_line_detection", true))
 	}
 	for _, array := range r.values["processing_rules"] {
 		for _, problem := range options.Rules.Add([]byte(array)) {

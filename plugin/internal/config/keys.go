@@ -81,7 +81,7 @@ var keys = map[string]key{
 	"retry_timeout":     {help: "The limit for all attempts at a batch; by default none"},
 	"retry_limit":       {help: "N sets retry_timeout to (N + 1) x 30 s", lastCounts: true},
 	"flush_mode":        {help: "park or block"},
-	"spool_path":        {help: "The folder in which batches wait; by default under storage.path", strictness: destination},
+	"spool_path":        {help: "The folder in which batches wait; by default under storage.path, or beside an input's DB", strictness: destination},
 	"spool_limit":       {help: "The most that the spool holds"},
 
 	"tls.verify":                {help: asForAnyOutput, strictness: destination, lastCounts: true},

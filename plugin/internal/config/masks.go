@@ -31,7 +31,7 @@ func (r *reader) masks() (finders []mask.Finder) {
 		// A pattern may spell out a secret, so no message quotes it.
 		compiled, err := compileMask(expression)
 		if err != nil {
-			r.fail("mask_pattern", "number %d %v", i+1, err)
+			r.fail("mask_pattern", "pattern %d %v", i+1, err)
 			continue
 		}
 		finders = append(finders, mask.ForPattern(compiled))

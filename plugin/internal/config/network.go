@@ -46,7 +46,8 @@ func (r *reader) network(intake *url.URL) sender.Network {
 		}
 	}
 	four, six := r.boolean("net.dns.prefer_ipv4", false), r.boolean("net.dns.prefer_ipv6", false)
-	switch six = r.boolean("ipv6", false) || six; {
+	six = r.boolean("ipv6", false) || six
+	switch {
 	case four && six:
 		r.fail("net.dns.prefer_ipv4", "IPv6 is preferred too; keep one of the two")
 	case four:
@@ -94,12 +95,14 @@ func (r *reader) proxy(intake *url.URL) *url.URL {
 func (r *reader) proxyAddress(key, text string) *url.URL {
 	scheme, rest, hasScheme := strings.Cut(text, "://")
 	if !hasScheme {
-		scheme, rest = "http", text
+		scheme = "http"
+		rest = text
 	}
 	var user *url.Userinfo
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 		name, password, _ := strings.Cut(rest[:at], ":")
-		user, rest = url.UserPassword(unescape(name), unescape(password)), rest[at+1:]
+		user = url.UserPassword(unescape(name), unescape(password))
+		rest = rest[at+1:]
 	}
 	scheme = strings.ToLower(scheme)
 	address, valid := parseAddress(rest)

@@ -68,7 +68,7 @@ func (r *reader) add(name string, setting Setting) {
 	case k.owner == byNobody, k.owner == refused && value == "":
 	case k.owner == refused:
 		r.fail(name, "%s", k.help)
-	case k.strictness == guard && value == "", k.strictness == destination && slices.Contains(nothing, strings.ToLower(value)):
+	case k.strictness >= guard && slices.Contains(nothing, strings.ToLower(value)):
 		r.fail(name, emptyValue)
 	case k.strictness != optional && setting.EmptyVariable != "":
 		r.fail(name, "%s is empty; set that variable, or take it out of the value", setting.EmptyVariable)

@@ -18,10 +18,11 @@ type Chunk struct {
 	size        int
 	unread      packed.Value
 
-	// isDue is set for the encoder's own chunk, which sends what has waited for a timer.
-	isDue           bool
+	// isFromTimer is set for the encoder's own chunk, which sends what has waited for a timer.
+	isFromTimer     bool
 	isBegun, isRead bool
 	damage          error
+	counted         []countRun // towards the rate limit
 
 	// A chunk is done when the batcher has settled it, and so are those that send its open entries.
 	done        func(batcher.Result)
@@ -57,7 +58,8 @@ func (c *Chunk) Next(room []byte) (batcher.Entry, error) {
 		}
 		e.prepare()
 		entry := e.assemble(room)
-		if isSent := e.charge(entry.JSON); isSent {
+		if isDropped := e.limitRate(c, entry.JSON); !isDropped {
+			e.services.add(e.serviceName(), len(entry.JSON))
 			return entry, nil
 		}
 	}
@@ -86,11 +88,11 @@ func (c *Chunk) advance() bool {
 			if e.stage != nil {
 				e.stage.endChunk()
 			}
-		case e.stage != nil && !c.isDue:
+		case e.stage != nil && !c.isFromTimer:
 			c.moveTo(e.stage.take(c.unread))
 		default:
 			e.setSource(c.tag, nil)
-			e.isNotice = c.isDue
+			e.isNotice = c.isFromTimer
 			c.moveTo(e.read(c.unread))
 			if c.damage == nil {
 				return true
@@ -127,10 +129,11 @@ func (e *Encoder) beginChunk(c *Chunk) {
 	// The chunk before may have been given up half-way.
 	e.forgetChunk()
 	e.accepted = e.format.acceptedTimes()
+	e.rateLimit.applyRefunds()
 	if e.stage != nil {
 		e.stage.beginChunk(c)
 	}
-	if c.isDue {
+	if c.isFromTimer {
 		c.unread = e.takeDue()
 	}
 }

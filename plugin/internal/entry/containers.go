@@ -59,8 +59,8 @@ type containers struct {
 }
 
 func newContainers(e *Encoder, options Options) containers {
-	if options.Memory == nil {
-		options.Memory = platform.NewMemory("")
+	if options.Annotations == nil {
+		options.Annotations = platform.NewAnnotationCache("")
 	}
 	return containers{encoder: e, options: options, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, named: map[platform.Place]time.Time{}}
 }
@@ -167,20 +167,20 @@ func (cs *containers) put(key digest, c *container, weight int) {
 
 // describePod reads the rules from the metadata as it came, and what goes into entries from the masked one.
 func (cs *containers) describePod(metadata packed.Value) *container {
-	described := platform.Pod(metadata, cs.options.Memory)
+	described := platform.Pod(metadata, cs.options.Annotations)
 	if masked, changed := cs.encoder.maskWhole(metadata, new([]byte)); changed {
-		described.Origin = platform.Pod(masked, platform.NewMemory("")).Origin
+		described.Origin = platform.Pod(masked, platform.NewAnnotationCache("")).Origin
 	}
 	for _, fault := range described.Faults {
-		cs.notice(described.Place, fault.Annotation, "an annotation cannot be followed: "+fault.Problem)
+		cs.notice(described.Place, fault.Annotation, "an annotation is not followed in full: "+fault.Problem)
 	}
 	cs.noteNamed(described)
 	return cs.complete(described)
 }
 
 func (cs *containers) describeUnknown(place platform.Place) *container {
-	described := platform.UnknownPod(place, cs.options.Memory)
-	described.Origin = platform.UnknownPod(cs.masked(place), platform.NewMemory("")).Origin
+	described := platform.UnknownPod(place, cs.options.Annotations)
+	described.Origin = platform.UnknownPod(cs.masked(place), platform.NewAnnotationCache("")).Origin
 	return cs.complete(described)
 }
 
@@ -203,12 +203,12 @@ func (cs *containers) describeTask(r *lineRecord) *container {
 // complete adds what depends on the section.
 func (cs *containers) complete(described *platform.Container) *container {
 	detects := true
-	for _, setting := range []*bool{cs.options.Detects, described.Detects} {
+	for _, setting := range []*bool{cs.options.AutoMultiLine, described.AutoMultiLine} {
 		if setting != nil {
 			detects = *setting
 		}
 	}
-	c := &container{Container: described, processor: lines.NewProcessor(cs.options.Rules, described.Rules, detects)}
+	c := &container{Container: described, processor: cs.encoder.newProcessor(cs.options.Rules, described.Rules, detects)}
 	switch {
 	case c.Excluded && cs.options.Collect != CollectEvenExcluded:
 		c.exclusion = "its pod's annotation logs_exclude or exclude says so; container_collect even_excluded sends such logs"

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"datadoglogs/batcher"
 	rec "datadoglogs/test/records"
 )
 
@@ -94,5 +95,16 @@ func TestRateLimitLeavesABacklogWhole(t *testing.T) {
 	}
 	if sent := drain(encoderOf(options(func(o *Options) { o.RateLimit = 10 })), chunk); sent != 36_000 {
 		t.Errorf("%d were sent", sent)
+	}
+}
+
+func TestChunkThatIsOfferedAgainCountsOnce(t *testing.T) {
+	n := newNode(options(func(o *Options) { o.RateLimit = 100 }), 0)
+	n.result = batcher.HandedBack
+	for range 3 {
+		n.flush("a", logsAt(0, 60, `{"service":"a"}`))
+	}
+	if len(n.entries) != 180 {
+		t.Errorf("%d entries", len(n.entries))
 	}
 }

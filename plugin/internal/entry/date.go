@@ -69,7 +69,7 @@ func (r timeRange) read(value []byte) (millis int64, ok bool) {
 		at, ok := parseISO8601(text)
 		return at.UnixMilli(), ok
 	case len(value) > 0 && value[0] >= '1' && value[0] <= '9':
-		n, _ := strconv.ParseFloat(shared(value), 64)
+		n, _ := strconv.ParseFloat(unsafeString(value), 64)
 		return int64(n), n >= minMillis && n < maxMillis
 	default:
 		return 0, false
@@ -78,7 +78,7 @@ func (r timeRange) read(value []byte) (millis int64, ok bool) {
 
 // readRFC3164 takes the latest year that is not too far ahead, as the form has none.
 func (r timeRange) readRFC3164(text []byte) (millis int64, ok bool) {
-	at, err := time.ParseInLocation(time.Stamp, shared(text), time.UTC)
+	at, err := time.ParseInLocation(time.Stamp, unsafeString(text), time.UTC)
 	limit := time.UnixMilli(r.now).Add(maxAhead).UTC()
 	at = at.AddDate(limit.Year(), 0, 0)
 	if at.After(limit) {

@@ -126,7 +126,8 @@ func TestRedateChangesOnlyWhatIsLate(t *testing.T) {
 		t.Error("late_logs keep is ignored")
 	}
 	full := late[:len(late)-1] + `,"message":"` + strings.Repeat("x", sender.MaxEntryBytes-len(late)-len(`,"message":""`)) + `"}`
-	if array, _ = encoderOf(options()).Redate([]byte("[" + full + "]")); len(array) > sender.MaxEntryBytes+2 {
+	array, _ = encoderOf(options()).Redate([]byte("[" + full + "]"))
+	if len(array) > sender.MaxEntryBytes+2 {
 		t.Errorf("the entry has grown to %d bytes", len(array)-2)
 	}
 }

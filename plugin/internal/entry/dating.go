@@ -9,7 +9,9 @@ type ownDate struct {
 }
 
 func (e *Encoder) findOwnDates() {
-	e.dates, e.ownDates, e.syslog = e.dates[:0], e.ownDates[:0], nil
+	e.dates = e.dates[:0]
+	e.ownDates = e.ownDates[:0]
+	e.syslog = nil
 	for _, k := range e.format.dateKeys {
 		if f := e.own(k); f != nil && !f.omitted {
 			e.dates = append(e.dates, date{isDateKey: k.is(e.format.date)})

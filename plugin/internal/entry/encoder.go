@@ -28,10 +28,10 @@ type Encoder struct {
 	rateLimit  rateLimit
 	noticed    map[string]bool
 
-	queue    Queue
-	hurried  atomic.Bool
-	timer    *time.Timer
-	timerDue time.Time
+	queue     Queue
+	immediate atomic.Bool
+	timer     *time.Timer
+	timerDue  time.Time
 
 	// Of the chunk being read.
 	accepted timeRange
@@ -101,7 +101,7 @@ func NewEncoder(options Options, observer Observer) *Encoder {
 	if e.masker != nil {
 		e.tagMasker = &tagMasker{masker: mask.New(options.Masks)}
 	}
-	if options.Provider == ProviderAgent || !options.Rules.IsEmpty() || options.Detects != nil && *options.Detects {
+	if options.Provider == ProviderAgent || !options.Rules.IsEmpty() || options.AutoMultiLine != nil && *options.AutoMultiLine {
 		e.stage = newStage(e, options)
 	}
 	e.dropBuffers()

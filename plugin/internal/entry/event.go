@@ -41,7 +41,8 @@ func (e *event) isAt(text []byte) bool {
 }
 
 func (e *event) read(p packed.Value) (err error) {
-	if p, err = enterPair(p); err != nil {
+	p, err = enterPair(p)
+	if err != nil {
 		return err
 	}
 	e.metadata = nil
@@ -49,10 +50,12 @@ func (e *event) read(p packed.Value) (err error) {
 		e.body, err = e.readTime(p)
 		return err
 	}
-	if p, err = enterPair(p); err != nil {
+	p, err = enterPair(p)
+	if err != nil {
 		return err
 	}
-	if p, err = e.readTime(p); err != nil {
+	p, err = e.readTime(p)
+	if err != nil {
 		return err
 	}
 	if len(p) > 0 && p[0] == emptyMap {
@@ -87,7 +90,8 @@ func (e *event) readTime(p packed.Value) (packed.Value, error) {
 	const latest = 1 << 53 // exact as a float, and no overflow in milliseconds
 	if n, ok := p.Number(); ok && math.Abs(n) < latest {
 		whole := math.Floor(n)
-		e.seconds, e.nanos = int64(whole), int64((n-whole)*1e9)
+		e.seconds = int64(whole)
+		e.nanos = int64((n - whole) * 1e9)
 		return rest, nil
 	}
 	var known bool
@@ -98,7 +102,8 @@ func (e *event) readTime(p packed.Value) (packed.Value, error) {
 	if !known {
 		// The record is whole, and worth more with the present time than lost.
 		now := time.Now()
-		e.seconds, e.nanos = now.Unix(), int64(now.Nanosecond())
+		e.seconds = now.Unix()
+		e.nanos = int64(now.Nanosecond())
 	}
 	return rest, nil
 }

@@ -40,14 +40,14 @@ type holds struct {
 }
 
 // admit has a chunk wait for a stream's entry, and reports whether it could.
-func (h *holds) admit(st *stream, c *Chunk, hurried bool) bool {
+func (h *holds) admit(st *stream, c *Chunk, immediate bool) bool {
 	bytes := st.Footprint() + cap(st.pieces)
 	for _, r := range [...]*lineRecord{st.first, st.piece} {
 		if r != nil {
 			bytes += len(r.raw)
 		}
 	}
-	if hurried || c.done == nil || h.openBytes-st.bytes+bytes > maxOpenBytes || len(h.queue) >= maxOpenEntries || !h.hasRoom(st, c) {
+	if immediate || c.done == nil || h.openBytes-st.bytes+bytes > maxOpenBytes || len(h.queue) >= maxOpenEntries || !h.hasRoom(st, c) {
 		return false
 	}
 	if c.openEntries == 0 {

@@ -1,8 +1,9 @@
 package entry
 
-import "slices"
-
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // fewNames is as many as a search finds faster than a map does.
 const fewNames = 32
@@ -21,7 +22,8 @@ type indexed struct {
 }
 
 func (x *index) reset() {
-	x.marks, x.few = [4]uint64{}, x.few[:0]
+	x.marks = [4]uint64{}
+	x.few = x.few[:0]
 	// Clearing a map costs as much as it has ever held.
 	const keptNames = 1024
 	if len(x.rest) > keptNames {
@@ -43,7 +45,8 @@ func (x *index) get(name []byte) (position int, found bool) {
 	if word, bit := markOf(name); x.marks[word]&(1<<bit) == 0 {
 		return 0, false
 	}
-	if position, found = x.rest[string(name)]; found {
+	position, found = x.rest[string(name)]
+	if found {
 		return position, true
 	}
 	for _, v := range slices.Backward(x.few) {
@@ -59,14 +62,14 @@ func (x *index) put(name []byte, position int) {
 	word, bit := markOf(name)
 	x.marks[word] |= 1 << bit
 	if len(x.few) < fewNames {
-		x.few = append(x.few, indexed{shared(name), position})
+		x.few = append(x.few, indexed{unsafeString(name), position})
 		return
 	}
 	if x.rest == nil {
 		x.rest = map[string]int{}
 	}
-	x.rest[shared(name)] = position
+	x.rest[unsafeString(name)] = position
 }
 
-// shared views bytes as a string, for as long as they do not change.
-func shared(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+// unsafeString views bytes as a string, for as long as they do not change.
+func unsafeString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

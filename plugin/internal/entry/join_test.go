@@ -122,7 +122,7 @@ func TestWaitingChunksAndTheirMemoryAreBounded(t *testing.T) {
 			if held := 60 - len(n.results); held > waiting || held < waiting-2 {
 				t.Errorf("%.30q: %d chunks wait", text, held)
 			}
-			n.SetHurried(true)
+			n.SetImmediate(true)
 			n.expect(t, 60, slices.Repeat([]string{text}, 60)...)
 		}
 	})
@@ -141,7 +141,7 @@ func TestWhatKeepsLinesApart(t *testing.T) {
 	at := func(millis int) []byte {
 		return rec.EventAt(rec.Time(uint32(seconds+millis/1000), uint32(millis%1000*1e6)), rec.Map(), rec.JSON(`{"log":`+quoteJSON(frame)+`}`))
 	}
-	on, off := func(o *Options) { o.Detects = new(true) }, func(o *Options) { o.Detects = new(false) }
+	on, off := func(o *Options) { o.AutoMultiLine = new(true) }, func(o *Options) { o.AutoMultiLine = new(false) }
 	plain := rec.Events(`{"log":"` + first + `"}`)
 	expectMessages(t, options(on), slices.Concat(plain, at(900), at(1800), at(2900)), first+"\n"+frame+"\n"+frame, frame)
 	expectMessages(t, options(asAgent), slices.Concat(plain, at(0)), first, frame)
@@ -255,7 +255,7 @@ func TestEntriesDoNotDependOnWhereChunksAreCut(t *testing.T) {
 				}
 			}
 			if rapid.Bool().Draw(t, "stops or reloads") {
-				n.SetHurried(true)
+				n.SetImmediate(true)
 			} else {
 				time.Sleep(1500 * time.Millisecond)
 			}
@@ -271,4 +271,17 @@ func TestEntriesDoNotDependOnWhereChunksAreCut(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestSectionsMasksReadWhatWasSentBefore(t *testing.T) {
+	n := newNode(options(asAgent, func(o *Options) { o.Masks = patterns(`password=(?P<secret>\S+)`) }), 0)
+	n.flush("a", dockerPiece("login password=", false))
+	n.flush("a", dockerPiece("hunter2 ok", true))
+	n.expect(t, 2, "login password=", "[REDACTED] ok")
+}
+
+func TestRecordOfNoContainerIsSentThoughItsLineIsBlank(t *testing.T) {
+	for _, change := range []func(*Options){withRules(filterRule("exclude_at_match", "health")), func(o *Options) { o.AutoMultiLine = new(true) }} {
+		expect(t, options(change), rec.Events(`{"log":"","event":"payment"}`), stamp+`,"message":"","event":"payment"}`)
+	}
 }

@@ -158,7 +158,8 @@ func (w *jsonWriter) object(p packed.Value, depth int) (packed.Value, error) {
 		if i > 0 {
 			w.stream.WriteRaw(",")
 		}
-		if p, err = w.key(p, depth); err == nil {
+		p, err = w.key(p, depth)
+		if err == nil {
 			w.stream.WriteRaw(":")
 			p, err = w.value(p, depth)
 		}

@@ -17,27 +17,6 @@ const (
 	causeNoLine    = "the pod has a mask, and the record came without its line; remove Merge_Log, or any parser, on its way"
 )
 
-// screen counts what a record's container and age mean for it, and reports whether it goes on.
-func (s *stage) screen(r *lineRecord) (goesOn bool) {
-	c := r.container
-	switch {
-	case c == nil:
-		return true
-	case c.exclusion != "":
-		s.tally.Excluded++
-		s.explain(r, c.exclusion)
-		return false
-	case s.isHistory(r):
-		s.tally.Skipped++
-		s.explain(r, "it is too old for Datadog, and from before this output's first start; late_logs keep sends it")
-		return false
-	}
-	if r.pod == nil && !c.onECS {
-		s.tally.NoMetadata++
-	}
-	return true
-}
-
 func (s *stage) isHistory(r *lineRecord) bool {
 	millis := r.event.millis()
 	return millis < s.accepted.from && !s.format.keepLate && !s.inGroup && millis < s.firstStart().UnixMilli()

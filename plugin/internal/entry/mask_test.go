@@ -154,6 +154,7 @@ func TestSecretAppearsNowhere(t *testing.T) {
 		func(s string) string { return "got " + s + " from ann" },
 		func(s string) string { return `{"n":1,"a":[` + quote(s) + `]}` },
 		func(s string) string { return `{` + quote(s) + `:1}` },
+		func(s string) string { return "{'a': " + s + " }" },
 		func(s string) string { return "body=" + quote(s) },
 		func(s string) string { return "/a?q= " + url.PathEscape(s) + " " },
 	}

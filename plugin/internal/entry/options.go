@@ -37,16 +37,16 @@ type Options struct {
 	Masks           []mask.Finder
 	RateLimit       int // entries a second for each service; 0 for none
 
-	Rules   lines.Rules
-	Detects *bool // whether lines are joined by their looks; if nil, those of containers are
-	Collect Collect
-	Holds   HoldLimits
+	Rules         lines.Rules
+	AutoMultiLine *bool // whether lines are joined by their looks; if nil, those of containers are
+	Collect       Collect
+	Holds         HoldLimits
 
 	// The rest are optional.
-	Memory     *platform.Memory
-	FirstStart func() time.Time                              // of this output on this machine; by default the encoder's own
-	Explain    func(tag string, at time.Time, reason string) // is told of each record that is not sent
-	Now        func() time.Time
+	Annotations *platform.AnnotationCache
+	FirstStart  func() time.Time                              // of this output on this machine; by default the encoder's own
+	Explain     func(tag string, at time.Time, reason string) // is told of each record that is not sent
+	Now         func() time.Time
 }
 
 // A Tally counts what happened to a chunk's records.

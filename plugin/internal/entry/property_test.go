@@ -172,7 +172,7 @@ func TestAnEntryDoesNotDependOnItsNeighbours(t *testing.T) {
 		if rapid.Bool().Draw(t, "status and masks") {
 			o.Status, o.Masks = template("$level || $a"), patterns("a.", "^s")
 		}
-		o.Detects = new(false)
+		o.AutoMultiLine = new(false)
 		var members [][]byte
 		var chunk []byte
 		var want []string

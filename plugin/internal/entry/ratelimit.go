@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -30,6 +31,10 @@ type rateLimit struct {
 	perSecond    int
 	newer, older map[serviceSecond]int
 
+	// A chunk that is handed back comes again, and must not count twice.
+	mu       sync.Mutex
+	refunded []countRun
+
 	dropped map[string]*int // by service, since the last notices
 	due     time.Time       // of the next; zero if nothing has been dropped
 }
@@ -39,8 +44,33 @@ type serviceSecond struct {
 	second  int64
 }
 
+type countRun struct {
+	key     serviceSecond
+	entries int
+}
+
+// refund may be called by any goroutine.
+func (l *rateLimit) refund(runs []countRun) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refunded = append(l.refunded, runs...)
+}
+
+func (l *rateLimit) applyRefunds() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, run := range l.refunded {
+		for _, counts := range [...]map[serviceSecond]int{l.newer, l.older} {
+			if count, found := counts[run.key]; found {
+				counts[run.key] = max(count-run.entries, 0)
+			}
+		}
+	}
+	l.refunded = nil
+}
+
 // count adds an entry, and returns how many its service has in that second.
-func (l *rateLimit) count(service []byte, second int64) int {
+func (l *rateLimit) count(c *Chunk, service []byte, second int64) int {
 	key := serviceSecond{maphash.Bytes(serviceSeed, service), second}
 	count, found := l.newer[key]
 	if !found {
@@ -51,6 +81,10 @@ func (l *rateLimit) count(service []byte, second int64) int {
 		}
 	}
 	l.newer[key] = count + 1
+	if len(c.counted) == 0 || c.counted[len(c.counted)-1].key != key {
+		c.counted = append(c.counted, countRun{key: key})
+	}
+	c.counted[len(c.counted)-1].entries++
 	return count + 1
 }
 
@@ -72,8 +106,8 @@ func (l *rateLimit) noteDrop(service []byte) {
 }
 
 // takeNotices returns a record for each service that has lost entries, if those are due.
-func (l *rateLimit) takeNotices(hurried bool, nowMillis int64) (chunk []byte) {
-	if !hurried && time.Now().Before(l.due) {
+func (l *rateLimit) takeNotices(immediate bool, nowMillis int64) (chunk []byte) {
+	if !immediate && time.Now().Before(l.due) {
 		return nil
 	}
 	for _, service := range slices.Sorted(maps.Keys(l.dropped)) {

@@ -126,7 +126,8 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 
 	// No packed value is the start of another, so a prefix is a whole match.
 	if !f.hasKey(key) || f.maskedBy != r.masker {
-		if err = r.setKey(f, key); err != nil {
+		err = r.setKey(f, key)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -139,10 +140,15 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 	}
 
 	if text, after, ok := value.ShortString(); ok && r.masker == nil {
-		f.member, rest, f.cut = appendQuoted(f.member[:f.valueAt], text), after, false
+		f.member = appendQuoted(f.member[:f.valueAt], text)
+		rest = after
+		f.cut = false
 		f.source = value[:len(value)-len(rest)]
 		f.value = f.source
-	} else if rest, err = r.setValue(f, value); err != nil {
+	} else {
+		rest, err = r.setValue(f, value)
+	}
+	if err != nil {
 		return nil, err
 	}
 	f.reusable = reusable
@@ -151,7 +157,8 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 }
 
 func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err error) {
-	f.member, r.json.cut = f.member[:f.valueAt], false
+	f.member = f.member[:f.valueAt]
+	r.json.cut = false
 	dropped := f.isMetadata && value.Kind() == msgp.MapType
 	if r.masker == nil && !dropped {
 		f.member, rest, err = r.json.appendValue(f.member, value)
@@ -175,11 +182,18 @@ func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err 
 }
 
 func (r *record) setKey(f *field, key packed.Value) (err error) {
-	r.reshaped, f.reusable, f.sourceKey = true, false, f.sourceKey[:0]
-	f.maskedBy, f.masked, f.keyMasked = r.masker, false, false
+	r.reshaped = true
+	f.reusable = false
+	f.sourceKey = f.sourceKey[:0]
+	f.maskedBy = r.masker
+	f.masked = false
+	f.keyMasked = false
 	if _, rest, ok := key.ShortString(); ok {
 		key = key[:len(key)-len(rest)]
-	} else if key = key.Alone(); key == nil {
+	} else {
+		key = key.Alone()
+	}
+	if key == nil {
 		return errNotMessagePack
 	}
 	shown := key
@@ -188,14 +202,19 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	}
 	if text, _, ok := shown.ShortString(); ok {
 		f.member = appendQuoted(append(f.member[:0], ','), text)
-	} else if f.member, err = r.json.appendKey(append(f.member[:0], ','), shown); err != nil {
+	} else {
+		f.member, err = r.json.appendKey(append(f.member[:0], ','), shown)
+	}
+	if err != nil {
 		return err
 	}
-	f.sourceKey, f.member = append(f.sourceKey, key...), append(f.member, ':')
+	f.sourceKey = append(f.sourceKey, key...)
+	f.member = append(f.member, ':')
 	f.valueAt = len(f.member)
 	var word [8]byte
 	size := copy(word[:], key)
-	f.keyWord, f.keyMask = binary.LittleEndian.Uint64(word[:]), math.MaxUint64>>(64-8*size)
+	f.keyWord = binary.LittleEndian.Uint64(word[:])
+	f.keyMask = math.MaxUint64 >> (64 - 8*size)
 	f.isMetadata = slices.ContainsFunc(r.metadataKeys, keyOf(f.member).is)
 	return nil
 }
@@ -267,9 +286,13 @@ func (r *record) peek(name []byte) packed.Value {
 func (r *record) forget() {
 	for i := range max(r.touched, len(r.fields)) {
 		f := &r.slots[i]
-		f.source, f.value, f.reusable = nil, nil, false
+		f.source = nil
+		f.value = nil
+		f.reusable = false
 	}
-	r.touched, r.fields, r.stale = 0, r.slots[:0], true
+	r.touched = 0
+	r.fields = r.slots[:0]
+	r.stale = true
 }
 
 // footprint estimates the memory that the slots hold.

@@ -31,7 +31,8 @@ func (e *Encoder) Redate(array []byte) (redated []byte, count int) {
 				hasLateMessage = true
 			}
 		}
-		dates, at = dates[:0], at[:0]
+		dates = dates[:0]
+		at = at[:0]
 		for _, k := range f.dateKeys {
 			if i := slices.IndexFunc(members, k.names); i >= 0 {
 				dates = append(dates, date{value: members[i].Value, isDateKey: k.is(f.date)})

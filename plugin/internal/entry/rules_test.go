@@ -85,7 +85,7 @@ func TestRulesSeeTheJoinedLineAsItWasWritten(t *testing.T) {
 		for line := range strings.SplitSeq(c.text, "\n") {
 			plain = append(plain, rec.Events(`{"log":`+quoteJSON(line)+`}`)...)
 		}
-		expectMessages(t, options(withRules(c.rules), func(o *Options) { o.Detects = new(true) }), plain, c.want...)
+		expectMessages(t, options(withRules(c.rules), func(o *Options) { o.AutoMultiLine = new(true) }), plain, c.want...)
 	}
 }
 
@@ -167,7 +167,7 @@ func TestOtherFaultsAreReportedOnceAndWithholdNothing(t *testing.T) {
 		annotated("tags", `["a:b"]`):                                  "not JSON",
 		annotated("logs_exclude", "yes"):                              "neither true nor false",
 		annotated("tags", `{"a":"`+strings.Repeat("x", 5000)+`"}`):    "longer than 4096",
-		annotated("app.logs", `[{"start_position":"end"}]`):           "start_position is not followed",
+		annotated("app.logs", `[{"start_position":"end"}]`):           "start_position is not supported",
 		annotated("app.logs", `[{"type":"file","path":"/a"}]`):        "a type such as file",
 		annotated("app.logs", `[{"tags":["a:%%env_A%%"]}]`):           "%%variable%%",
 		rules(`{"type":"exclude_truncated"}` + good):                  "only the Datadog Agent",
@@ -243,7 +243,9 @@ func TestAnnotationForAMissingContainerIsReported(t *testing.T) {
 
 func TestContainerWithNoMetadata(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "annotations.json")
-	remembering := func() Options { return options(asAgent, func(o *Options) { o.Memory = platform.NewMemory(path) }) }
+	remembering := func() Options {
+		return options(asAgent, func(o *Options) { o.Annotations = platform.NewAnnotationCache(path) })
+	}
 	more := fmt.Sprintf(`,"docker_id":"%064d"`, 1) + rules(maskRule("secret", "X")+","+filterRule("exclude_at_match", "health"))
 	expectAs := func(e *Encoder, pod, namespace string, id int, tag string, want ...string) {
 		t.Helper()

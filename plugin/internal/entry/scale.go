@@ -9,7 +9,7 @@ func statusNumber(text []byte) (n int, isNumber bool) {
 	if len(text) == 0 || len(text) > 3 || len(bytes.Trim(text, "0123456789")) > 0 {
 		return 0, false
 	}
-	n, err := strconv.Atoi(shared(text))
+	n, err := strconv.Atoi(unsafeString(text))
 	return n, err == nil
 }
 

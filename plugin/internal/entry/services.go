@@ -72,18 +72,18 @@ func (s *services) report(observer Observer) {
 	s.changed = s.changed[:0]
 }
 
-// charge counts an entry towards its service, and reports whether it is to be sent.
-func (e *Encoder) charge(entry []byte) bool {
-	service := e.serviceName()
-	if e.rateLimit.perSecond > 0 && !e.isNotice {
-		count := e.rateLimit.count(service, e.event.seconds)
-		if count > e.rateLimit.perSecond && !isError(entry, &e.rendered) {
-			e.rateLimit.noteDrop(service)
-			e.tally.RateLimited++
-			e.explainAt(shared(e.tag), e.event.millis(), "its service is past service_rate_limit")
-			return false
-		}
+// limitRate counts an entry towards its service's limit, and reports whether it is dropped.
+func (e *Encoder) limitRate(c *Chunk, entry []byte) (isDropped bool) {
+	if e.rateLimit.perSecond == 0 || e.isNotice {
+		return false
 	}
-	e.services.add(service, len(entry))
+	service := e.serviceName()
+	count := e.rateLimit.count(c, service, e.event.seconds)
+	if count <= e.rateLimit.perSecond || isError(entry, &e.rendered) {
+		return false
+	}
+	e.rateLimit.noteDrop(service)
+	e.tally.RateLimited++
+	e.explainAt(unsafeString(e.tag), e.event.millis(), "its service is past service_rate_limit")
 	return true
 }

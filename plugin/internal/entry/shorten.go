@@ -12,8 +12,8 @@ import (
 const (
 	truncationMarker = "...TRUNCATED..."
 
-	// shortestCut is the size below which a value is always kept whole.
-	shortestCut = 64
+	// minCutLength is the size below which a value is always kept whole.
+	minCutLength = 64
 )
 
 // overhead is the member's size without its value, and with its comma.
@@ -43,7 +43,7 @@ func (e *Encoder) Shorten(entry []byte, limit int) []byte {
 func (f *format) keepFitting(members []scan.Member, limit int) []scan.Member {
 	need := 1
 	for _, m := range members {
-		need += overhead(m) + min(len(m.Value), shortestCut)
+		need += overhead(m) + min(len(m.Value), minCutLength)
 	}
 	if need <= limit {
 		return members
@@ -54,7 +54,8 @@ func (f *format) keepFitting(members []scan.Member, limit int) []scan.Member {
 	var kept []scan.Member
 	take := func(m scan.Member, valueRoom int) {
 		if size := overhead(m) + min(len(m.Value), valueRoom); size <= room && !bytes.Equal(m.Key, marker.Key) {
-			kept, room = append(kept, m), room-size
+			kept = append(kept, m)
+			room = room - size
 		}
 	}
 	var first []scan.Member
@@ -64,11 +65,11 @@ func (f *format) keepFitting(members []scan.Member, limit int) []scan.Member {
 		}
 	}
 	for _, m := range first {
-		take(m, max(shortestCut, limit/max(16, 2*len(first))))
+		take(m, max(minCutLength, limit/max(16, 2*len(first))))
 	}
 	for _, m := range members {
 		if !f.isReserved(m.Name()) {
-			take(m, shortestCut)
+			take(m, minCutLength)
 		}
 	}
 	return append(kept, marker)
@@ -99,13 +100,13 @@ func appendCut(dst, value []byte, size int) []byte {
 	room := size - len(value)
 	for t := range scan.Tokens(value) {
 		quotedSize := t.To - t.From + len(`""`)
-		if t.IsString && !t.IsKey && quotedSize > shortestCut {
+		if t.IsString && !t.IsKey && quotedSize > minCutLength {
 			starts = append(starts, t.From-1)
 			sizes = append(sizes, quotedSize)
 			room += quotedSize
 		}
 	}
-	if len(sizes) == 0 || room < len(sizes)*shortestCut {
+	if len(sizes) == 0 || room < len(sizes)*minCutLength {
 		return appendCutString(dst, appendQuoted(nil, value[:size]), size)
 	}
 	level, copied := cutLevel(sizes, room), 0
@@ -122,8 +123,8 @@ func appendCutString(dst, quoted []byte, size int) []byte {
 	for !utf8.RuneStart(quoted[end]) {
 		end--
 	}
-	const longestEscape = len(`\u0000`)
-	for at := end - 1; at > end-longestEscape; at-- {
+	const maxEscapeLength = len(`\u0000`)
+	for at := end - 1; at > end-maxEscapeLength; at-- {
 		if quoted[at] == '\\' && !scan.IsEscaped(quoted, at) {
 			if at == end-1 || quoted[at+1] == 'u' {
 				end = at

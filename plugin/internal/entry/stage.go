@@ -3,6 +3,7 @@ package entry
 import (
 	"hash/maphash"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -69,9 +70,20 @@ func (s *stream) isOpen() bool { return s.first != nil || s.piece != nil }
 func newStage(e *Encoder, options Options) *stage {
 	s := &stage{Encoder: e, streams: map[streamID]*stream{}, seed: maphash.MakeSeed(), swept: time.Now()}
 	s.containers = newContainers(e, options)
-	s.plain = lines.NewProcessor(options.Rules, lines.Rules{}, options.Detects != nil && *options.Detects)
+	s.plain = e.newProcessor(options.Rules, lines.Rules{}, options.AutoMultiLine != nil && *options.AutoMultiLine)
 	s.holds.limits = options.Holds
 	return s
+}
+
+func (e *Encoder) newProcessor(section, own lines.Rules, detects bool) *lines.Processor {
+	p := lines.NewProcessor(section, own, detects)
+	if e.masker != nil {
+		p.SectionMasks = func(text []byte) []byte {
+			masked, _ := e.masker.Text(text)
+			return slices.Clone(masked)
+		}
+	}
+	return p
 }
 
 func (s *stage) beginChunk(c *Chunk) {
@@ -146,10 +158,20 @@ func (s *stage) take(p packed.Value) (packed.Value, error) {
 		return rest, nil
 	}
 	r.container = s.containers.find(r)
-	if s.screen(r) {
-		s.join(r)
-	} else {
+	switch c := r.container; {
+	case c != nil && c.exclusion != "":
+		s.tally.Excluded++
+		s.explain(r, c.exclusion)
 		s.recycle(r)
+	case c != nil && s.isHistory(r):
+		s.tally.Skipped++
+		s.explain(r, "it is too old for Datadog, and from before this output's first start; late_logs keep sends it")
+		s.recycle(r)
+	default:
+		if c != nil && r.pod == nil && !c.onECS {
+			s.tally.NoMetadata++
+		}
+		s.join(r)
 	}
 	return rest, nil
 }
@@ -203,9 +225,16 @@ func (s *stage) addLine(st *stream, r *lineRecord, line []byte) {
 		s.endEntry(st, r.inChunk)
 	}
 	st.Add(step, line)
-	if st.first == nil && st.Unsent() > 0 {
+	switch {
+	case st.first != nil:
+		s.recycle(r)
+	case st.Unsent() > 0:
 		st.first = r
-	} else {
+	case r.container == nil:
+		// Its line is blank, but its other fields may not be.
+		s.judge(r, st.processor, lines.Entry{Text: line})
+	default:
+		s.explain(r, "its line is blank")
 		s.recycle(r)
 	}
 	if !st.MayContinue() {
@@ -255,7 +284,7 @@ func (s *stage) abandon(st *stream) {
 func (s *stage) endChunk() {
 	for _, st := range s.touched {
 		st.isTouched = false
-		if !st.isOpen() || !s.holds.admit(st, s.chunk, s.hurried.Load()) {
+		if !st.isOpen() || !s.holds.admit(st, s.chunk, s.immediate.Load()) {
 			s.close(st)
 			continue
 		}

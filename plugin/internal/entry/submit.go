@@ -12,7 +12,7 @@ type Queue interface {
 	Submit(source batcher.Source, expires time.Time, done func(batcher.Result))
 }
 
-// SetQueue must come before Submit and SetHurried.
+// SetQueue must come before Submit and SetImmediate.
 func (e *Encoder) SetQueue(queue Queue) { e.queue = queue }
 
 // Submit gives a chunk to the batcher. Done is called once all of its lines are settled,
@@ -50,21 +50,24 @@ func (c *Chunk) release(result batcher.Result) {
 	for c.results.Load()&(1<<worst) == 0 {
 		worst--
 	}
+	if worst == batcher.HandedBack {
+		c.encoder.rateLimit.refund(c.counted)
+	}
 	c.done(worst)
 }
 
 // submitDue has the goroutine that reads chunks send what is due, so that nothing else needs a lock.
 func (e *Encoder) submitDue() {
-	e.submit(&Chunk{encoder: e, isDue: true}, time.Time{}, func(batcher.Result) {})
+	e.submit(&Chunk{encoder: e, isFromTimer: true}, time.Time{}, func(batcher.Result) {})
 }
 
 // takeDue makes open entries ready, and returns the plugin's own records.
 func (e *Encoder) takeDue() packed.Value {
 	e.timerDue = time.Time{}
 	if e.stage != nil {
-		e.stage.closeDue(e.hurried.Load())
+		e.stage.closeDue(e.immediate.Load())
 	}
-	return e.rateLimit.takeNotices(e.hurried.Load(), e.accepted.now)
+	return e.rateLimit.takeNotices(e.immediate.Load(), e.accepted.now)
 }
 
 func (e *Encoder) setTimer() {
@@ -86,10 +89,10 @@ func (e *Encoder) setTimer() {
 	e.timerDue = due
 }
 
-// SetHurried says whether entries go without waiting for more lines. Any goroutine may call it.
-func (e *Encoder) SetHurried(hurried bool) {
-	e.hurried.Store(hurried)
-	if hurried && (e.stage != nil || e.rateLimit.perSecond > 0) {
+// SetImmediate says whether entries go without waiting for more lines. Any goroutine may call it.
+func (e *Encoder) SetImmediate(immediate bool) {
+	e.immediate.Store(immediate)
+	if immediate && (e.stage != nil || e.rateLimit.perSecond > 0) {
 		e.submitDue()
 	}
 }

@@ -152,7 +152,8 @@ func parseAccessor(text string) (accessor part, rest string, err error) {
 		if match[3] != "" {
 			next.position, _ = strconv.Atoi(match[3]) // nine digits always fit
 		}
-		path, rest = append(path, next), rest[len(match[0]):]
+		path = append(path, next)
+		rest = rest[len(match[0]):]
 	}
 	switch {
 	case name == "TAG" && (len(path) > 1 || len(path) == 1 && path[0].position < 0):
@@ -162,7 +163,8 @@ func parseAccessor(text string) (accessor part, rest string, err error) {
 	case name == "" && path[0].position >= 0:
 		return part{}, "", fmt.Errorf("$[%d] names no key: write $name or $['name']", path[0].position)
 	case name == "":
-		name, path = path[0].name, path[1:]
+		name = path[0].name
+		path = path[1:]
 	}
 	return part{kind: fieldPart, root: newKey(name), path: path}, rest, nil
 }

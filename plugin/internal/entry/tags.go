@@ -56,7 +56,7 @@ func (t *tagSet) addList(list []byte) {
 }
 
 func hasName(tag []byte, name string) bool {
-	return len(tag) >= len(name) && (len(tag) == len(name) || tag[len(name)] == ':') && strings.EqualFold(shared(tag[:len(name)]), name)
+	return len(tag) >= len(name) && (len(tag) == len(name) || tag[len(name)] == ':') && strings.EqualFold(unsafeString(tag[:len(name)]), name)
 }
 
 // singleTagOf finds a tag with a value among reserved.SingleTags, or is -1.

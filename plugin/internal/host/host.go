@@ -138,7 +138,8 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 		native:  proxy.instance,
 		noticed: make(chan struct{}, 1),
 	}
-	in.c.api, in.c.name = proxy.api, proxy.name
+	in.c.api = proxy.api
+	in.c.name = proxy.name
 	in.c.handle = C.uintptr_t(cgo.NewHandle(in))
 	in.readNameAndLevel()
 	in.watcher.readStage = currentStage
@@ -250,7 +251,7 @@ func (in *Instance) Publish() {
 func (in *Instance) survive(work func()) (ok bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			in.Log.Error("the plugin has a fault; please report it", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			in.Log.Error("internal error in the plugin; please report it", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
 	work()

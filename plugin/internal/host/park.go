@@ -31,7 +31,10 @@ func (in *Instance) Park() bool {
 	C.host_start_parking(in.c)
 	in.c.arrival_fd = C.int(fd)
 	in.parking = &parking{arrivals: os.NewFile(uintptr(fd), "arrivals"), stopped: make(chan struct{})}
-	widenDispatchPipe(in.config)
+	attempt(func() bool {
+		widenDispatchPipe(in.config)
+		return true
+	})
 	return true
 }
 

@@ -26,3 +26,6 @@ func restoreSignals() {
 	defer restoring.Unlock()
 	C.host_restore_signals(nil)
 }
+
+// IsReloading reports whether Fluent Bit has begun a hot reload, even if SIGTERM has come since.
+func IsReloading() bool { return readSignals().reloading }

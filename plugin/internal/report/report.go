@@ -18,11 +18,11 @@ import (
 const repeatInterval = time.Minute
 
 var dropMessages = map[sender.Reason]string{
-	sender.ReasonRefused:  "dropped an entry that the intake refuses while it accepts others",
+	sender.ReasonRefused:  "dropped an entry that the intake refuses while it accepts others; with a spool on disk, the file in kept_in has the entry and the response",
 	sender.ReasonTimedOut: "dropped entries that were not accepted within retry_timeout; raise or remove it, or Retry_Limit, to keep them",
-	sender.ReasonCorrupt:  "dropped the rest of a corrupt chunk; the records before the damage are delivered",
+	sender.ReasonCorrupt:  "dropped records that cannot be read; check the disk, and the program that sent them",
 	sender.ReasonOverflow: "dropped the oldest entries in the spool, which has reached storage.total_limit_size; raise or remove that to keep them",
-	sender.ReasonDamaged:  "left out a file of the spool; all others are delivered",
+	sender.ReasonDamaged:  "a file of the spool is damaged or missing, so its logs are not sent; check the disk",
 }
 
 // A Reporter logs each problem when it first appears, then once a minute with a
@@ -78,7 +78,7 @@ func (r *Reporter) RequestEnded(attempt sender.Attempt) {
 func (r *Reporter) Truncated(tag string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.note("shortened an entry that is too large or too deeply nested",
+	r.note("shortened an entry that is too large or too deeply nested; the limits are 1 MB and 128 levels",
 		problem{level: slog.LevelWarn, latest: attrs("tag", tag), unlogged: 1})
 }
 
@@ -122,7 +122,7 @@ func attrs(key, value string) []slog.Attr {
 func (r *Reporter) Panicked(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.note("the plugin has a fault; please report it",
+	r.note("internal error in the plugin; please report it",
 		problem{level: slog.LevelError, latest: attrs("cause", err.Error()), unlogged: 1})
 }
 

@@ -18,17 +18,18 @@ type chart struct {
 }
 
 func (c *chart) add(row string, values ...float64) {
-	c.rows, c.values = append(c.rows, row), append(c.values, values)
+	c.rows = append(c.rows, row)
+	c.values = append(c.values, values)
 }
 
 func (b *bench) draw(name string, c chart) error {
 	if b.charts == "" || b.filter != "" {
 		return nil
 	}
-	const width, left, longestBar, barHeight, gap, top = 680, 160, 460, 14, 10, 64
+	const width, left, maxBarWidth, barHeight, gap, top = 680, 160, 460, 14, 10, 64
 	colours := []string{"#9aa0a6", "#632ca6", "#c9b3e6"}
 	groupHeight := len(c.series)*barHeight + gap
-	scale := longestBar / slices.Max(slices.Concat(c.values...))
+	scale := maxBarWidth / slices.Max(slices.Concat(c.values...))
 
 	var svg strings.Builder
 	text := func(x float64, y int, attributes, content string) {

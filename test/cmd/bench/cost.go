@@ -28,7 +28,8 @@ func (b *bench) costs(l load, outputs ...output) (costs []cost, err error) {
 	if len(l.warmUp) > 0 {
 		var warming errgroup.Group
 		for i, o := range outputs {
-			if runs[i], err = b.start(o, l.flush, ""); err != nil {
+			runs[i], err = b.start(o, l.flush, "")
+			if err != nil {
 				return nil, err
 			}
 			defer runs[i].close()
@@ -76,13 +77,15 @@ func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 		if err != nil {
 			return err
 		}
-		records, bodyBytes = records+float64(len(requests[i].Numbers)), bodyBytes+float64(len(requests[i].Body))
+		records = records + float64(len(requests[i].Numbers))
+		bodyBytes = bodyBytes + float64(len(requests[i].Body))
 		if began := time.Now(); compress {
-			sender.Compression{Codec: sender.Gzip, Level: sender.DefaultLevel}.Pack(json, 0)
+			sender.Compression{Codec: sender.Gzip, Level: sender.Gzip.DefaultLevel()}.Pack(json, 0)
 			packing += time.Since(began)
 		}
 	}
-	c.body, c.compressor = bodyBytes/records, append(c.compressor, packing.Seconds()*1e6/records)
+	c.body = bodyBytes / records
+	c.compressor = append(c.compressor, packing.Seconds()*1e6/records)
 	return nil
 }
 
@@ -97,7 +100,8 @@ func (r *run) spendOn(l load) (time.Duration, []*intake.Request, error) {
 func (r *run) spend(messages []message, rate int) (spent time.Duration, requests []*intake.Request, err error) {
 	before, err := r.rest()
 	earlier := r.read
-	if err = errors.Join(err, r.feed(messages, rate)); err != nil {
+	err = errors.Join(err, r.feed(messages, rate))
+	if err != nil {
 		return 0, nil, err
 	}
 	if r.output == null {
@@ -133,7 +137,8 @@ func (r *run) store(messages []message) (spent time.Duration, tick time.Time, er
 	for range 5 {
 		var now unix.Timespec
 		err = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-		if tick = time.Now().Add(time.Second - time.Duration(now.Nsec)); time.Until(tick) < 600*time.Millisecond {
+		tick = time.Now().Add(time.Second - time.Duration(now.Nsec))
+		if time.Until(tick) < 600*time.Millisecond {
 			time.Sleep(time.Until(tick))
 			tick = tick.Add(time.Second)
 		}
@@ -143,12 +148,14 @@ func (r *run) store(messages []message) (spent time.Duration, tick time.Time, er
 		r.sent += last.records
 		time.Sleep(time.Until(tick) - 30*time.Millisecond)
 		usage, usageErr := r.Usage()
-		if err = errors.Join(err, usageErr); err != nil || time.Now().Before(tick) && r.server.Stats().Requests == earlier {
+		err = errors.Join(err, usageErr)
+		if err != nil || time.Now().Before(tick) && r.server.Stats().Requests == earlier {
 			return usage.CPU, tick, err
 		}
 		time.Sleep(r.flush)
 		_, err = r.rest()
-		if err = r.check(err); err != nil {
+		err = r.check(err)
+		if err != nil {
 			return 0, tick, err
 		}
 	}
@@ -162,7 +169,9 @@ func (r *run) rest() (spent time.Duration, err error) {
 		before, _ := r.Usage()
 		time.Sleep(30 * time.Millisecond)
 		after, usageErr := r.Usage()
-		if spent, err = after.CPU, usageErr; err != nil || spent-before.CPU > time.Millisecond || r.server.Stats().InFlight > 0 {
+		spent = after.CPU
+		err = usageErr
+		if err != nil || spent-before.CPU > time.Millisecond || r.server.Stats().InFlight > 0 {
 			return err != nil
 		}
 		err = r.readArrivals()

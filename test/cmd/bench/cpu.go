@@ -56,7 +56,8 @@ func (b *bench) cpu() error {
 		var costs [2][]cost
 		for way, shape := range []shape{steady, burst} {
 			shape.tags = s.tags
-			if costs[way], err = b.costs(shape.of(s.sample), builtIn, ours, ours.with("compress zstd")); err != nil {
+			costs[way], err = b.costs(shape.of(s.sample), builtIn, ours, ours.with("compress zstd"))
+			if err != nil {
 				return err
 			}
 		}
@@ -84,7 +85,8 @@ func (f *cpuFigures) add(less [4]float64, theirs, gzip cost) {
 		f.less[i] = append(f.less[i], ratio)
 	}
 	f.overFloor = append(f.overFloor, gzip.micros.over(gzip.compressor).median())
-	f.theirs, f.gzip = f.theirs+theirs.body, f.gzip+gzip.body
+	f.theirs = f.theirs + theirs.body
+	f.gzip = f.gzip + gzip.body
 }
 
 func (f *cpuFigures) print(name string) {

@@ -56,7 +56,8 @@ func (b *bench) features() error {
 		outputs := []output{builtIn}
 		for _, f := range group.features {
 			if !b.skips(f.name) {
-				names, outputs = append(names, f.name), append(outputs, f.output)
+				names = append(names, f.name)
+				outputs = append(outputs, f.output)
 			}
 		}
 		if names == nil {
@@ -65,14 +66,16 @@ func (b *bench) features() error {
 		size := len(group.sample(0))
 		small := shape{warmUp: 500, measured: 500, each: 1, tags: 500, flush: 1, storedFirst: true, group: group.group}
 		if size > 1e6 {
-			small.warmUp, small.measured = 20, 20
+			small.warmUp = 20
+			small.measured = 20
 		}
 		large := shape{warmUp: 2, measured: 2, each: 20e6 / size, tags: 2, flush: 1, storedFirst: true, group: group.group}
 
 		var costs [2][]cost
 		for i, s := range []shape{small, large} {
 			var err error
-			if costs[i], err = b.costs(s.of(group.sample), outputs...); err != nil {
+			costs[i], err = b.costs(s.of(group.sample), outputs...)
+			if err != nil {
 				return err
 			}
 		}

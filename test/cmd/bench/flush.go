@@ -26,7 +26,8 @@ func (b *bench) flushTimes() error {
 	var trips [2]map[flushCase]series
 	var requests [2]map[flushCase]int
 	for side, o := range []output{builtIn, ours} {
-		trips[side], requests[side] = map[flushCase]series{}, map[flushCase]int{}
+		trips[side] = map[flushCase]series{}
+		requests[side] = map[flushCase]int{}
 		if err := b.measure(o, 0.5, counterOutput, func(r *run) error {
 			for range b.rounds {
 				for _, c := range cases {
@@ -34,7 +35,8 @@ func (b *bench) flushTimes() error {
 					if err != nil {
 						return err
 					}
-					trips[side][c], requests[side][c] = append(trips[side][c], float64(took)/float64(roundTrip)), count
+					trips[side][c] = append(trips[side][c], float64(took)/float64(roundTrip))
+					requests[side][c] = count
 				}
 			}
 			return nil

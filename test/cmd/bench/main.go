@@ -49,10 +49,12 @@ func main() {
 }
 
 func (b *bench) runAll(only string) (err error) {
-	if b.plugin, err = filepath.Abs(b.plugin); err != nil {
+	b.plugin, err = filepath.Abs(b.plugin)
+	if err != nil {
 		return err
 	}
-	if b.dir, err = os.MkdirTemp("", "datadog-logs-bench"); err != nil {
+	b.dir, err = os.MkdirTemp("", "datadog-logs-bench")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)

@@ -103,17 +103,21 @@ func (b *bench) start(o output, flush float64, firstSections string) (r *run, er
 		r.setup.Service += "\nstorage.path ${DIR}/storage\nstorage.backlog.mem_limit 1G\nstorage.max_chunks_up 512"
 		r.setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem"
 	}
-	if r.setup.Dir, err = os.MkdirTemp(b.dir, ""); err != nil {
+	r.setup.Dir, err = os.MkdirTemp(b.dir, "")
+	if err != nil {
 		return nil, err
 	}
-	if r.server, err = intake.Start(intake.Config{Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true}); err != nil {
+	r.server, err = intake.Start(intake.Config{Delay: roundTrip, TLS: b.authority.Issue("127.0.0.1").Server(), CheckLater: true})
+	if err != nil {
 		return nil, err
 	}
 	r.setup.Outputs = firstSections + o.sections(r.server)
-	if r.Process, err = fluentbit.Start(r.setup); err != nil {
+	r.Process, err = fluentbit.Start(r.setup)
+	if err != nil {
 		return nil, err
 	}
-	if r.forwarder, err = r.Connect(); err != nil {
+	r.forwarder, err = r.Connect()
+	if err != nil {
 		return nil, r.check(err)
 	}
 	return r, nil
@@ -136,7 +140,9 @@ func (r *run) check(err error) error {
 		}
 		err = errors.Join(err, tally.Err())
 	}
-	if r.sent, r.arrived = 0, nil; err != nil {
+	r.sent = 0
+	r.arrived = nil
+	if err != nil {
 		return fmt.Errorf("%s: %w\n%.2000s", r.output.name, err, r.Log())
 	}
 	return nil
@@ -148,7 +154,8 @@ func (r *run) readArrivals() error {
 		if err := request.Skim(); err != nil {
 			return err
 		}
-		r.arrived, r.read = append(r.arrived, request.Numbers...), r.read+1
+		r.arrived = append(r.arrived, request.Numbers...)
+		r.read = r.read + 1
 	}
 	return nil
 }

@@ -72,7 +72,8 @@ func (r *run) crossLink(messages []message, rate, later int) (ratio float64, dup
 		fell = time.Duration(count(messages)*recordBytes/2) * time.Second / time.Duration(rate)
 		time.AfterFunc(fell, func() { r.server.SetRate(later) })
 	}
-	if err = errors.Join(err, <-fed, r.awaitDelivery()); err != nil {
+	err = errors.Join(err, <-fed, r.awaitDelivery())
+	if err != nil {
 		return 0, 0, err
 	}
 	took := r.lastAnswer().Sub(began)
@@ -101,7 +102,8 @@ func (b *bench) outage() error {
 				}
 				disk[side] = append(disk[side], float64(fluentbit.DiskUse(filepath.Join(r.setup.Dir, "storage")))/total)
 				drain, cpu, err := r.recover()
-				took[side], spent[side] = append(took[side], drain.Seconds()*1e6/total), append(spent[side], cpu.Seconds()*1e6/total)
+				took[side] = append(took[side], drain.Seconds()*1e6/total)
+				spent[side] = append(spent[side], cpu.Seconds()*1e6/total)
 				return err
 			}); err != nil {
 				return err
@@ -135,7 +137,8 @@ func (r *run) recover() (took, cpu time.Duration, err error) {
 	r.Process = process
 	err = r.Await(time.Minute, func() bool { return r.server.Stats().Connections > before })
 	began := time.Now()
-	if err = errors.Join(err, r.awaitDelivery()); err != nil {
+	err = errors.Join(err, r.awaitDelivery())
+	if err != nil {
 		return 0, 0, fmt.Errorf("after the restart: %w", err)
 	}
 	usage, err := r.Usage()

@@ -58,7 +58,8 @@ func run(plugin, loader string) error {
 		load := func(chunk []byte) error {
 			return runLoader(exec.Command(loader, plugin), settings, filepath.Join(dir, "chunk"), chunk)
 		}
-		if err = load(chunk); err == nil {
+		err = load(chunk)
+		if err == nil {
 			err = throughOutage(server, func() error { return load(secondChunk()) })
 		}
 	}
@@ -115,7 +116,8 @@ func runLoader(command *exec.Cmd, settings []string, path string, chunk []byte) 
 		command.Args = append(command.Args, strings.Replace(setting, " ", "=", 1))
 	}
 	command.Args = append(command.Args, "--", path)
-	command.Stdout, command.Stderr = os.Stdout, os.Stdout
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stdout
 	return command.Run()
 }
 

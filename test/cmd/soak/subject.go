@@ -91,10 +91,12 @@ type subject struct {
 
 func startSubject(plugin, dir string, onDisk bool, fault intake.Fault) (s *subject, err error) {
 	s = &subject{dir: dir, onDisk: onDisk}
-	if s.troubled, err = startDestination(fault); err != nil {
+	s.troubled, err = startDestination(fault)
+	if err != nil {
 		return nil, err
 	}
-	if s.healthy, err = startDestination(intake.Always(intake.Reply{})); err != nil {
+	s.healthy, err = startDestination(intake.Always(intake.Reply{}))
+	if err != nil {
 		return nil, err
 	}
 	setup := fluentbit.Setup{
@@ -106,7 +108,8 @@ func startSubject(plugin, dir string, onDisk bool, fault intake.Fault) (s *subje
 		setup.Service += "\nstorage.path ${DIR}/storage\nstorage.max_chunks_up 512"
 		setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem"
 	}
-	if s.Process, err = fluentbit.Start(setup); err == nil {
+	s.Process, err = fluentbit.Start(setup)
+	if err == nil {
 		s.forwarder, err = s.Connect()
 	}
 	return s, err
@@ -116,7 +119,8 @@ func startSubject(plugin, dir string, onDisk bool, fault intake.Fault) (s *subje
 func (s *subject) observe(sentAt []time.Time, from, to time.Time) {
 	if file, err := os.Open(filepath.Join(s.dir, "archive")); err == nil {
 		added, _ := io.ReadAll(io.NewSectionReader(file, s.archiveRead, 1<<40))
-		s.archived, s.archiveRead = s.archived+bytes.Count(added, []byte("\n")), s.archiveRead+int64(len(added))
+		s.archived = s.archived + bytes.Count(added, []byte("\n"))
+		s.archiveRead = s.archiveRead + int64(len(added))
 		_ = file.Close()
 	}
 	if second := s.archived / rate; second < len(sentAt) {
@@ -165,7 +169,8 @@ func (s *subject) finish(sentAt []time.Time, recovery time.Time) error {
 	for n, at := range s.troubled.arrivals {
 		// The first includes the wait for the next second's records.
 		if after := sentAt[n/rate].Sub(firstSuccess); after > 0 && after < drained+time.Second {
-			firstFresh, freshLag = cmp.Or(firstFresh, at.Sub(firstSuccess)), max(freshLag, at.Sub(sentAt[n/rate]))
+			firstFresh = cmp.Or(firstFresh, at.Sub(firstSuccess))
+			freshLag = max(freshLag, at.Sub(sentAt[n/rate]))
 		}
 	}
 	fmt.Printf("| %s | %.1f s | %.1f s | %d, %d, %d, %d | %d | %.1f s | %.1f s | %.1f s |\n", map[bool]string{true: "filesystem", false: "none"}[s.onDisk],

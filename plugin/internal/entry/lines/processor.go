@@ -29,8 +29,11 @@ const (
 
 // A Processor joins and judges the lines of one container, in one goroutine.
 type Processor struct {
-	// Detects is set if lines are joined by their looks. A multi_line rule comes first.
-	Detects bool
+	// AutoMultiLine is set if lines are joined by their looks. A multi_line rule comes first.
+	AutoMultiLine bool
+
+	// SectionMasks, if set, lets the section's masks read what was sent before, as rules do. It returns a new copy.
+	SectionMasks func(text []byte) []byte
 
 	rules     []rule
 	multiLine *pattern.Pattern
@@ -49,7 +52,10 @@ func NewProcessor(section, own Rules, detects bool) *Processor {
 		all.list = append(all.list, r)
 	}
 	all.Append(own)
-	p := &Processor{Detects: detects, broken: all.Broken, hasMask: all.HasMask()}
+	if all.lostJoining && all.Broken == "" && slices.ContainsFunc(own.list, spansLines) {
+		all.Broken = "a multi_line rule is invalid, so a mask could miss a secret that spans lines"
+	}
+	p := &Processor{AutoMultiLine: detects, broken: all.Broken, hasMask: all.HasMask()}
 	for _, r := range all.list {
 		if r.kind == multiLineRule {
 			p.multiLine = r.pattern
@@ -61,7 +67,7 @@ func NewProcessor(section, own Rules, detects bool) *Processor {
 }
 
 // Joins reports whether any lines are joined.
-func (p *Processor) Joins() bool { return p.Detects || p.multiLine != nil }
+func (p *Processor) Joins() bool { return p.AutoMultiLine || p.multiLine != nil }
 
 // HasRules reports whether Apply can do anything.
 func (p *Processor) HasRules() bool { return len(p.rules) > 0 || p.broken != "" }
@@ -69,8 +75,8 @@ func (p *Processor) HasRules() bool { return len(p.rules) > 0 || p.broken != "" 
 // HasMask also holds for a mask that is broken.
 func (p *Processor) HasMask() bool { return p.hasMask }
 
-// startsEntry joins nothing when its time is used up.
-func (p *Processor) startsEntry(line []byte) bool {
+// matchStart joins nothing when its time is used up.
+func (p *Processor) matchStart(line []byte) bool {
 	p.filterTime.earn(len(line))
 	matched, finished := p.multiLine.Match(line, &p.filterTime.Budget)
 	return matched || !finished
@@ -96,12 +102,16 @@ func (p *Processor) Apply(entry Entry) Verdict {
 	}
 	// What the masks leave of the sent part alone is known to be safe, and to have gone.
 	sent := p.apply(entry.Text[:entry.Sent], nil, false).Text
+	if p.SectionMasks != nil {
+		sent = p.SectionMasks(sent)
+		v.Text = p.SectionMasks(v.Text)
+	}
 	same := 0
 	for same < min(len(sent), len(v.Text)) && sent[same] == v.Text[same] {
 		same++
 	}
 	v.Text = bytes.TrimLeft(v.Text[same:], "\n")
-	v.Masked = v.Masked && !bytes.Equal(v.Text, bytes.TrimLeft(entry.Text[entry.Sent:], "\n"))
+	v.Masked = !bytes.Equal(v.Text, bytes.TrimLeft(entry.Text[entry.Sent:], "\n"))
 	return v
 }
 

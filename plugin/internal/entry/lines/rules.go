@@ -75,7 +75,7 @@ func (r *Rules) Add(array []byte) (problems []Problem) {
 	var items []jsontext.Value
 	if json.Unmarshal(array, &items, AgentJSON) != nil {
 		const text = `the rules are not a JSON array such as [{"type":"exclude_at_match","name":"probes","pattern":"/health"}]; in JSON, write \\d for \d`
-		r.Distrust(array, text)
+		r.WithholdIfMask(array, text)
 		return []Problem{{Text: text}}
 	}
 	for i, item := range items {
@@ -95,19 +95,16 @@ func (r *Rules) Add(array []byte) (problems []Problem) {
 		if kind, isKnown := ruleKinds[config.Type]; kind == multiLineRule {
 			r.lostJoining = true
 		} else if kind == maskRule && (isKnown || !problem.IsValid) {
-			r.Distrust(item, problem.Text)
+			r.WithholdIfMask(item, problem.Text)
 		}
-	}
-	if r.lostJoining && r.Broken == "" && slices.ContainsFunc(r.list, spansLines) {
-		r.Broken = "a multi_line rule cannot be followed, so a mask could miss a secret that spans lines"
 	}
 	return problems
 }
 
 func spansLines(r rule) bool { return r.kind == maskRule && r.pattern.MayHold('\n') }
 
-// Distrust fails closed, if some configuration that is not followed may have asked for a mask.
-func (r *Rules) Distrust(configuration []byte, cause string) {
+// WithholdIfMask fails closed, if some configuration that is not followed may have asked for a mask.
+func (r *Rules) WithholdIfMask(configuration []byte, cause string) {
 	if r.Broken == "" && mentionsMask(configuration) {
 		r.Broken = cause
 	}
@@ -133,7 +130,7 @@ func (r *Rules) add(config ruleConfig, label string) error {
 		return fmt.Errorf("has a pattern that is not in Go's syntax: %s", fault.Code)
 	}
 	if r.instructions+size > maxInstructions || len(r.list) >= maxRules {
-		return fmt.Errorf("is past the limit of %d rules and %d instructions, where x{50} counts as 100", maxRules, maxInstructions)
+		return errors.New("makes the rules too large; use fewer rules, or smaller counts in {}")
 	}
 	compiled, err := pattern.Compile(expression)
 	if err != nil {
@@ -162,6 +159,7 @@ func (r *Rules) SoundMasks() Rules {
 func (r *Rules) Append(other Rules) {
 	r.list = slices.Concat(r.list, other.list)
 	r.instructions += other.instructions
+	r.lostJoining = r.lostJoining || other.lostJoining
 	if r.Broken == "" {
 		r.Broken = other.Broken
 	}

@@ -64,8 +64,8 @@ func (s *Stream) Judge(p *Processor, line []byte, at int64) Step {
 		step.next = current
 		return step
 	case p.multiLine != nil:
-		step.next, step.continues = current.afterRule(p.startsEntry(line))
-	case p.Detects:
+		step.next, step.continues = current.afterRule(p.matchStart(line))
+	case p.AutoMultiLine:
 		step.next, step.continues = current.after(line, s.entry.Text)
 	}
 	if !step.continues {

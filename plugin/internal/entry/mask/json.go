@@ -13,16 +13,6 @@ const maxWholeValues = 16
 // findInJSON is for a line of JSON, which Datadog should still be able to parse.
 // It finds what would be found if the line had been parsed into fields.
 func (m *Masker) findInJSON(f *Finder, line []byte, depth int) {
-	first := len(m.spans)
-	if f.names == nil {
-		// Most hints lead to nothing, and this is the cheaper way to see that.
-		m.findInText(f, line, depth)
-		if len(m.spans) == first {
-			return
-		}
-		m.spans = m.spans[:first]
-	}
-
 	var key []byte
 	var keyToken scan.Token
 	var matched []scan.Token
@@ -48,7 +38,7 @@ func (m *Masker) findInJSON(f *Finder, line []byte, depth int) {
 		if t.IsKey && f.names != nil && startsContainer(line[t.ValueAt:]) && f.names(key) && (wholeValues < maxWholeValues || !f.crossesTokens) {
 			wholeValues++
 			end := scan.ValueEnd(line, t.ValueAt)
-			if m.hidesWhole(f, key, line[t.ValueAt:end]) {
+			if m.searchWhole(f, key, line[t.ValueAt:end]) {
 				m.spans = append(m.spans, span{from: t.ValueAt, to: end, quote: `"`})
 				matched = append(matched, t)
 				hiddenUntil = end
@@ -62,8 +52,8 @@ func (m *Masker) findInJSON(f *Finder, line []byte, depth int) {
 
 func startsContainer(json []byte) bool { return len(json) > 0 && (json[0] == '{' || json[0] == '[') }
 
-// hidesWhole is for a map or an array, as JSON.
-func (m *Masker) hidesWhole(f *Finder, key, value []byte) bool {
+// searchWhole is for a map or an array, as JSON.
+func (m *Masker) searchWhole(f *Finder, key, value []byte) bool {
 	before := len(m.spans)
 	f.inMember(&m.search, key, value)
 	hides := len(m.spans) > before

@@ -119,10 +119,13 @@ func (m *Masker) findUnder(f *Finder, key, text []byte, depth int) {
 	if f.names != nil && len(key) > 0 && len(text) > 0 && f.names(key) {
 		f.inMember(&m.search, key, text)
 	}
-	if scan.AsObject(text) != nil && depth < maxDepth {
+	before := len(m.spans)
+	m.findInText(f, text, depth)
+	// Python, Go and Node print maps that only look like JSON.
+	mayBeInJSON := len(m.spans) > before || f.names != nil
+	if mayBeInJSON && depth < maxDepth && scan.AsObject(text) != nil && scan.IsValid(text) {
+		m.spans = m.spans[:before]
 		m.findInJSON(f, text, depth)
-	} else {
-		m.findInText(f, text, depth)
 	}
 }
 

@@ -54,6 +54,7 @@ func TestBuiltInMasks(t *testing.T) {
 		"https://shop.test:8443/a", "GET /a?access_token=<abc>&page=2", "/a?x=1&X-Amz-Signature=<abc> 200", "Bearer \x1b[1m<abcdefgh>",
 		"git@git.shop.test:team/app.git", "save@app.js:7:3", "<ann@shop.test>:25",
 		`dd.trace_id=6284039139284452187`, `{\"spanId\": \"4111111111111111\", `, "41111111-1111-4111-1111-111111111117", "trace <4111111111111111>",
+		"{Authorization=Bearer <abcdefgh12345678>}", "{card=<4111 1111 1111 1111>}", `{"a":1} Bearer <abcdefgh> {"b":2}`,
 	} {
 		expectMasked(t, builtIn(Names...), marked)
 	}
@@ -86,7 +87,7 @@ func TestWholeMatchIsMaskedUnlessAGroupIsNamedSecret(t *testing.T) {
 
 func TestNamesInText(t *testing.T) {
 	for _, marked := range []string{
-		"a Password=<x,y> b=1", "password: <my pass phrase>\nnext", `got {"password":"<a\"b>","n":1} from`, "{'password': '<a b>', 'n': 1} 2", `password="<a b>" n=1`,
+		"a Password=<x,y> b=1", "password: <my pass phrase>\nnext", `got {"password":"<a\"b>","n":1} from`, "{'password': '<a b>', 'n': 1}", "{User:ann Password:<a}>", `password="<a b>" n=1`,
 		"/login?password=<a>&next=1", "--password=<a> -v", `:password => "<a>"`, `user.password = <a> b`, "\x1b[36mpassword\x1b[0m=<a> b", `x {\"password\":\"<a>\"} y`,
 		"password%3D<a>", "old_password=1 passwords=2 password reset",
 	} {

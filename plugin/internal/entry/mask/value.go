@@ -28,7 +28,7 @@ func (m *Masker) Value(key []byte, value packed.Value, buffer *[]byte) (masked p
 			wholeValues++
 			json := asJSON(p)
 			m.begin(json)
-			if m.hidesWhole(f, key, json) {
+			if m.searchWhole(f, key, json) {
 				return []byte(Placeholder), true
 			}
 		}

@@ -38,7 +38,8 @@ func (p Value) ShortString() (text []byte, rest Value, ok bool) {
 	}
 	start, size := 1, int(p[0]^0xa0)
 	if p[0] == 0xd9 {
-		start, size = 2, int(p[1])
+		start = 2
+		size = int(p[1])
 	} else if size > 31 {
 		return nil, nil, false
 	}
@@ -50,7 +51,8 @@ func (p Value) ShortString() (text []byte, rest Value, ok bool) {
 
 // Bytes reads a string or a binary value.
 func (p Value) Bytes() (text []byte, rest Value, ok bool) {
-	if text, rest, ok = p.ShortString(); ok {
+	text, rest, ok = p.ShortString()
+	if ok {
 		return text, rest, true
 	}
 	var err error
@@ -111,7 +113,8 @@ func (p Value) Members() iter.Seq2[Value, Value] {
 		size, key, err := msgp.ReadMapHeaderBytes(p)
 		for ; size > 0 && err == nil; size-- {
 			var value Value
-			if value, err = Value(key).Skip(); err != nil || !yield(key, value) {
+			value, err = Value(key).Skip()
+			if err != nil || !yield(key, value) {
 				return
 			}
 			key, err = value.Skip()
@@ -172,7 +175,8 @@ func (p Value) Number() (float64, bool) {
 // Extension reads an extension value of any type. msgp reads one only into a
 // Go type registered for it.
 func (p Value) Extension() (kind byte, payload []byte, rest Value, err error) {
-	if rest, err = msgp.Skip(p); err != nil {
+	rest, err = msgp.Skip(p)
+	if err != nil {
 		return 0, nil, nil, err
 	}
 	header := 2 // the fixed sizes have no length field
@@ -211,7 +215,8 @@ func (p Value) Token() (content []byte, rest Value) {
 		_, rest, err = msgp.ReadArrayHeaderBytes(p)
 	case p[0] >= 0xc7 && p[0] <= 0xc9 || p[0] >= 0xd4 && p[0] <= 0xd8:
 		var extension byte
-		if extension, content, rest, err = p.Extension(); extension == 0 && len(content) == 8 {
+		extension, content, rest, err = p.Extension()
+		if extension == 0 && len(content) == 8 {
 			content = nil // an EventTime
 		}
 	default:

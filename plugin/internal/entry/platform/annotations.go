@@ -43,7 +43,7 @@ type logsItem struct {
 	Service        string         `json:"service"`
 	SourceCategory string         `json:"sourcecategory"`
 	Tags           jsontext.Value `json:"tags"`
-	Detects        *bool          `json:"auto_multi_line_detection"`
+	AutoMultiLine  *bool          `json:"auto_multi_line_detection"`
 	Rules          jsontext.Value `json:"log_processing_rules"`
 
 	Unknown map[string]jsontext.Value `json:",embed"`
@@ -69,7 +69,7 @@ func (r *reading) fault(annotation, problem string) {
 // ignore reports a part of an annotation, and fails closed if that part may have asked for a mask.
 func (r *reading) ignore(annotation string, part []byte, problem string) {
 	r.fault(annotation, problem)
-	r.Rules.Distrust(part, "in the annotation "+annotation+", "+problem)
+	r.Rules.WithholdIfMask(part, "in the annotation "+annotation+", "+problem)
 }
 
 // ending is what follows a container's name, or the name that its check.id gives it, in an annotation's name.
@@ -161,8 +161,8 @@ func (r *reading) readItems(name string, text []byte) {
 		}
 		r.Rules.Append(rules)
 		r.reportUnknown(name, item)
-		if r.Detects == nil {
-			r.Detects = item.Detects
+		if r.AutoMultiLine == nil {
+			r.AutoMultiLine = item.AutoMultiLine
 		}
 		item.annotation = name
 		r.items = append(r.items, item)
@@ -188,9 +188,9 @@ func (r *reading) readRules(name string, array []byte) (rules lines.Rules) {
 
 func (r *reading) reportUnknown(name string, item logsItem) {
 	for _, member := range slices.Sorted(maps.Keys(item.Unknown)) {
-		problem := "a member is not followed"
+		problem := "a field is not supported"
 		if plainName(member) {
-			problem = fmt.Sprintf("the member %s is not followed", member)
+			problem = fmt.Sprintf("the field %s is not supported", member)
 		}
 		r.ignore(name, slices.Concat([]byte(member+" "), item.Unknown[member]), problem)
 	}

@@ -23,10 +23,10 @@ type Place struct{ Namespace, Pod, Name, ID string }
 
 // A Policy is what a pod's annotations ask for a container's lines.
 type Policy struct {
-	Excluded  bool
-	Annotated bool  // it has a configuration for logs
-	Detects   *bool // auto_multi_line_detection; nil if that is not set
-	Rules     lines.Rules
+	Excluded      bool
+	Annotated     bool  // it has a configuration for logs
+	AutoMultiLine *bool // auto_multi_line_detection; nil if that is not set
+	Rules         lines.Rules
 }
 
 // A Fault is an annotation that cannot be followed in full. It holds no value of the annotation.

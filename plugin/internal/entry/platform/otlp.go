@@ -56,7 +56,9 @@ func (o *OTLP) Read(metadata packed.Value, seconds, nanos int64) (log Log, found
 	var f logFields
 	f.read(members)
 	f.readAttributes()
-	switch log.Attributes, log.Nanos = f.attributes, seconds*1e9+nanos; {
+	log.Attributes = f.attributes
+	log.Nanos = seconds*1e9 + nanos
+	switch {
 	case log.Nanos == 0:
 		log.Nanos = f.observed
 	case f.time/1e9 == seconds:
@@ -133,18 +135,21 @@ func (f *logFields) readAttributes() {
 			continue
 		}
 		for i, c := range name {
-			if buffer[i] = c; c >= 'A' && c <= 'Z' {
+			buffer[i] = c
+			if c >= 'A' && c <= 'Z' {
 				buffer[i] += 'a' - 'A'
 			}
 		}
 		switch text := value.Text(); string(buffer[:len(name)]) {
 		case "status", "severity", "level", "syslog.severity":
 			if !value.IsBlank() {
-				f.status, f.hasStatus = value, f.hasStatus || string(name) == "status"
+				f.status = value
+				f.hasStatus = f.hasStatus || string(name) == "status"
 			}
 		case "msg", "message", "log":
 			if !value.IsBlank() {
-				f.message, f.hasMessage = value, f.hasMessage || string(name) == "message"
+				f.message = value
+				f.hasMessage = f.hasMessage || string(name) == "message"
 			}
 		case "traceid", "trace_id", "contextmap.traceid", "oteltraceid":
 			if f.traceID == nil && len(text) == 2*traceIDSize {

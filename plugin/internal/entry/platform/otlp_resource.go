@@ -64,14 +64,17 @@ func init() {
 
 // LeaveGroup forgets the resource and the scope.
 func (o *OTLP) LeaveGroup() {
-	o.InGroup, o.Group, o.Origin = false, o.Group[:0], Origin{Tags: o.Origin.Tags[:0]}
+	o.InGroup = false
+	o.Group = o.Group[:0]
+	o.Origin = Origin{Tags: o.Origin.Tags[:0]}
 }
 
 // EnterGroup reads the body of a start marker, which must be whole, and stay put until LeaveGroup.
 func (o *OTLP) EnterGroup(body packed.Value) {
 	o.InGroup = true
 	resource, scope := body.Member("resource").Member("attributes"), body.Member("scope")
-	o.Origin.Service, o.Origin.Hostname.Declared = Service(resource.Member), Hostname(resource.Member)
+	o.Origin.Service = Service(resource.Member)
+	o.Origin.Hostname.Declared = Hostname(resource.Member)
 	o.addResourceTags(resource)
 
 	o.Group.addText("otel.scope.name", scope.Member("name").Text())

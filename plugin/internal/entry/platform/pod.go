@@ -32,8 +32,8 @@ type pod struct {
 	reading          *reading
 }
 
-// Pod describes a container in Kubernetes as the Datadog Agent does, and has the memory keep its rules.
-func Pod(metadata packed.Value, memory *Memory) *Container {
+// Pod describes a container in Kubernetes as the Datadog Agent does, and has the cache keep its rules.
+func Pod(metadata packed.Value, cache *AnnotationCache) *Container {
 	p := pod{Container: &Container{}, metadata: metadata, labels: metadata.Member("labels"), annotations: annotationsOf(metadata)}
 	p.Place = Place{string(p.text("namespace_name")), string(p.text("pod_name")), string(p.text("container_name")), string(p.text("docker_id"))}
 	p.reading = p.annotations.read(p.Name)
@@ -43,7 +43,7 @@ func Pod(metadata packed.Value, memory *Memory) *Container {
 	p.Policy = p.reading.Policy
 	p.Faults = p.reading.faults
 	p.NamedContainers = p.annotations.namedContainers()
-	memory.remember(p.Place, p.reading.used)
+	cache.remember(p.Place, p.reading.used)
 	return p.Container
 }
 
@@ -63,8 +63,8 @@ func PlaceInTag(tag string) (place Place, found bool) {
 }
 
 // UnknownPod describes a container whose metadata could not be had.
-func UnknownPod(place Place, memory *Memory) *Container {
-	c := &Container{Place: place, Policy: memory.recall(place)}
+func UnknownPod(place Place, cache *AnnotationCache) *Container {
+	c := &Container{Place: place, Policy: cache.recall(place)}
 	c.addPlace()
 	c.addImage(nil, []byte(place.Name))
 	return c

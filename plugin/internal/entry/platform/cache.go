@@ -4,26 +4,29 @@ import (
 	"encoding/json/v2"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"datadoglogs/plugin/internal/entry/lines"
 )
 
-// maxRemembered bounds a Memory, in bytes of annotations. The oldest are forgotten first.
+// maxRemembered bounds an AnnotationCache, in bytes of annotations. The oldest are forgotten first.
 const maxRemembered = 4 << 20
 
-// A Memory keeps the annotations last seen for each workload's containers. They stand in
+// An AnnotationCache keeps the annotations last seen for each workload's containers. They stand in
 // when the kubernetes filter cannot reach the API server. Any goroutine may use it.
-type Memory struct {
+type AnnotationCache struct {
 	path string // of a file, so that it outlasts a restart; may be empty
 
 	mu        sync.Mutex
-	workloads []remembered // the latest is last
-	isDirty   bool         // a save will follow
-	load      sync.Once
+	workloads []remembered  // the latest is last
+	isDirty   bool          // a save will follow
+	loaded    chan struct{} // is closed once the file has been read
+	created   time.Time
 	saving    sync.Mutex
 }
 
@@ -46,11 +49,35 @@ func (r remembered) size() int {
 	return size
 }
 
-// NewMemory does not read its file until that is needed.
-func NewMemory(path string) *Memory { return &Memory{path: path} }
+// maxLoadTime keeps a disk that hangs from holding up logs, a reload or an exit.
+const maxLoadTime = 2 * time.Second
+
+// NewAnnotationCache reads its file in the background.
+func NewAnnotationCache(path string) *AnnotationCache {
+	m := &AnnotationCache{path: path, loaded: make(chan struct{}), created: time.Now()}
+	if path == "" {
+		close(m.loaded)
+	} else {
+		go m.readFile()
+	}
+	return m
+}
+
+func (m *AnnotationCache) awaitLoad() (isLoaded bool) {
+	select {
+	case <-m.loaded:
+	case <-time.After(time.Until(m.created.Add(maxLoadTime))):
+	}
+	select {
+	case <-m.loaded:
+		return true
+	default:
+		return false
+	}
+}
 
 // remember never waits for the disk.
-func (m *Memory) remember(place Place, annotations Annotations) {
+func (m *AnnotationCache) remember(place Place, annotations Annotations) {
 	latest := remembered{place.Namespace, place.Workload(), place.Name, annotations}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,7 +94,7 @@ func (m *Memory) remember(place Place, annotations Annotations) {
 }
 
 // trim forgets the workloads that have no annotations first, as those protect nothing.
-func (m *Memory) trim() {
+func (m *AnnotationCache) trim() {
 	size := 0
 	for _, r := range m.workloads {
 		size += r.size()
@@ -81,8 +108,10 @@ func (m *Memory) trim() {
 
 // recall gives a workload's own policy. For one that has not been seen, it borrows the
 // masks of the others with that namespace and container name, and nothing that could lose a log.
-func (m *Memory) recall(place Place) Policy {
-	m.load.Do(m.readFile)
+func (m *AnnotationCache) recall(place Place) Policy {
+	if isLoaded := m.awaitLoad(); !isLoaded {
+		return Policy{Annotated: true, Rules: lines.Rules{Broken: "the pod's metadata is missing, and the spool's disk does not answer"}}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	wanted := remembered{Namespace: place.Namespace, Workload: place.Workload(), Container: place.Name}
@@ -100,7 +129,8 @@ func (m *Memory) recall(place Place) Policy {
 }
 
 // readFile takes a missing or damaged file for an empty one. What has been seen since the start is newer.
-func (m *Memory) readFile() {
+func (m *AnnotationCache) readFile() {
+	defer close(m.loaded)
 	var stored []remembered
 	text, _ := os.ReadFile(m.path)
 	_ = json.Unmarshal(text, &stored, lines.AgentJSON)
@@ -112,15 +142,17 @@ func (m *Memory) readFile() {
 }
 
 // save leaves it to the spool to report a folder that cannot be written.
-func (m *Memory) save() {
+func (m *AnnotationCache) save() {
 	m.saving.Lock()
 	defer m.saving.Unlock()
-	m.load.Do(m.readFile)
+	<-m.loaded
 	m.mu.Lock()
 	m.isDirty = false
 	text, err := json.Marshal(m.workloads, lines.AgentJSON)
 	m.mu.Unlock()
 	if err == nil {
+		// The spool may not have made its folder yet.
+		_ = os.MkdirAll(filepath.Dir(m.path), 0o700)
 		_ = renameio.WriteFile(m.path, text, 0o600)
 	}
 }
