@@ -27,16 +27,13 @@ func replace(text, pattern, replacement string) string {
 // documentedConfigurations are the code blocks in the manual that hold a section. The recipes have tests of their own.
 func documentedConfigurations(t *testing.T) map[string]string {
 	t.Helper()
-	pages, err := filepath.Glob("../../docs/*.md")
-	check(t, err)
 	found := map[string]string{}
-	for _, page := range append(pages, "../../README.md") {
-		text := readFile(t, strings.TrimPrefix(page, "../../"))
-		for i, block := range regexp.MustCompile("(?s)```(\\w*)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+	for _, page := range manualPages(t) {
+		for i, block := range codeBlock.FindAllStringSubmatch(readFile(t, page), -1) {
 			if block[1] == "diff" {
 				block[2] = replace(block[2], `(?m)^-.*\n|^[+ ]`, "")
 			}
-			if regexp.MustCompile(`(?m)^(\[[A-Z]+\]|pipeline:)`).MatchString(block[2]) && filepath.Base(page) != "recipes.md" {
+			if regexp.MustCompile(`(?m)^(\[[A-Z]+\]|pipeline:)$`).MatchString(block[2]) && filepath.Base(page) != "recipes.md" {
 				found[fmt.Sprint(filepath.Base(page), "-", i)] = block[2]
 			}
 		}
@@ -87,8 +84,10 @@ func TestEveryExampleDelivers(t *testing.T) {
 	if len(examples) < 4 {
 		t.Fatalf("only %d configurations were found in the manual", len(examples))
 	}
-	examples["image"], examples["compose"] = readFile(t, "docker/fluent-bit.conf"), readFile(t, "docker/compose.conf")
-	examples["helm"], examples["firelens"] = helmConfiguration(t), fireLensConfiguration(t)
+	examples["image"] = readFile(t, "docker/fluent-bit.conf")
+	examples["compose"] = readFile(t, "docker/compose.conf")
+	examples["helm"] = helmConfiguration(t)
+	examples["firelens"] = fireLensConfiguration(t)
 
 	_, operator, _ := strings.Cut(readFile(t, "docker/operator.yaml"), "config: |\n")
 	operator, _, _ = strings.Cut(operator, "---\n")
@@ -100,9 +99,14 @@ func TestEveryExampleDelivers(t *testing.T) {
 				t.Skip("this Fluent Bit has no Owner_References")
 			}
 			server, dir := slowIntake(t), t.TempDir()
-			h := start(t, fluentbit.Setup{
-				Dir: dir, Args: confine(t, config, dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1", "POD_NAME=fluent-bit-x2k4p"},
-			})
+			setup := fluentbit.Setup{
+				Dir: dir, Args: confine(t, withoutCluster(config), dir, server), Env: []string{"DD_API_KEY=" + intake.Key, "NODE_NAME=node-1", "POD_NAME=fluent-bit-x2k4p"},
+			}
+			if regexp.MustCompile(`(?m)^ +preview:? +on$`).MatchString(config) {
+				expectOnlyPrinted(t, setup, server)
+				return
+			}
+			h := start(t, setup)
 			h.awaitEntries(server, 1)
 			if len(h.complaints()) > 0 {
 				t.Error(h.complaints())
@@ -111,6 +115,25 @@ func TestEveryExampleDelivers(t *testing.T) {
 				t.Error("the input does not buffer on the filesystem")
 			}
 		})
+	}
+}
+
+// withoutCluster lets a YAML example for containers run with no API server, on an input of any tag.
+func withoutCluster(config string) string {
+	config = replace(config, `(?m)^( +)- name: kubernetes$`, "$0\n$1  kube_url: http://127.0.0.1:9")
+	return strings.ReplaceAll(config, "match: kube.*", "match: '*'")
+}
+
+func expectOnlyPrinted(t *testing.T, setup fluentbit.Setup, server *intake.Server) {
+	t.Helper()
+	h := launch(t, setup)
+	h.awaitLog(`"message":"`)
+	h.stop()
+	if len(h.complaints()) > 0 {
+		t.Error(h.complaints())
+	}
+	if requests := server.Stats().Requests; requests > 0 {
+		t.Errorf("a preview has sent %d requests", requests)
 	}
 }
 

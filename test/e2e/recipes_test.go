@@ -18,33 +18,22 @@ import (
 	rec "datadoglogs/test/records"
 )
 
-// recipe returns the code blocks under a heading.
-func recipe(t *testing.T, heading string) (blocks []string) {
+// recipe returns the first code block under a heading.
+func recipe(t *testing.T, heading string) string {
 	t.Helper()
-	_, text, _ := strings.Cut(readFile(t, "docs/recipes.md"), "## "+heading)
-	text, _, _ = strings.Cut(text, "\n## ")
-	for _, block := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(text, -1) {
-		blocks = append(blocks, block[1])
-	}
-	if blocks == nil {
-		t.Fatalf("no recipe is called %q", heading)
-	}
-	return blocks
+	return codeBlock.FindStringSubmatch(underHeading(t, "docs/recipes.md", heading))[2]
 }
 
 // startRecipe gives each of a recipe's sections an intake, which takes the key that the section names.
-// A second block is the recipe's file of parsers.
-func startRecipe(t *testing.T, blocks []string, keys ...string) (h *host, servers []*intake.Server) {
+func startRecipe(t *testing.T, config string, keys ...string) (h *host, servers []*intake.Server) {
 	t.Helper()
 	needFluentBit(t)
-	config := strings.NewReplacer("/var/lib/fluent-bit", "${DIR}/storage", "/var/log", "${DIR}").Replace(replace(blocks[0], ` +site .*\n`, ""))
+	config = strings.NewReplacer("/var/lib/fluent-bit", "${DIR}/storage", "/var/log", "${DIR}").Replace(replace(config, ` +site .*\n`, ""))
 	setup := fluentbit.Setup{Dir: t.TempDir(), Env: []string{"NODE_NAME=node-1"}}
-	if len(blocks) > 1 {
-		writeFile(t, setup.Dir, "multiline.conf", []byte(blocks[1]))
-	}
 	setup.Outputs = regexp.MustCompile(`Name +datadog_logs`).ReplaceAllStringFunc(config, func(line string) string {
 		key := keys[len(servers)]
-		servers, setup.Env = append(servers, startIntake(t, intake.Config{APIKey: "key" + key})), append(setup.Env, key+"_API_KEY=key"+key)
+		servers = append(servers, startIntake(t, intake.Config{APIKey: "key" + key}))
+		setup.Env = append(setup.Env, key+"_API_KEY=key"+key)
 		return line + "\nurl " + servers[len(servers)-1].URL()
 	})
 	return start(t, setup), servers
@@ -95,9 +84,8 @@ func TestRecipeOfTeams(t *testing.T) {
 }
 
 func TestRecipeOfTeamsMisroutesNothingWhenASpoolIsFull(t *testing.T) {
-	blocks := recipe(t, "One account for each")
-	blocks[0] = replace(blocks[0], `Alias +shop`, "$0\nspool_limit 1M")
-	h, servers := startRecipe(t, blocks, "SHOP", "PAY", "DD")
+	config := replace(recipe(t, "One account for each"), `Alias +shop`, "$0\nspool_limit 1M")
+	h, servers := startRecipe(t, config, "SHOP", "PAY", "DD")
 	servers[0].SetFault(refusedKey())
 	noise := make([]byte, 500)
 	for range 60 {
@@ -126,7 +114,7 @@ func TestRecipeOfTwoAccounts(t *testing.T) {
 var stackTraces = []string{
 	"java.lang.IllegalStateException: no cart\n\tat Shop.pay(Shop.java:9)\n\tat Shop.main(Shop.java:3)",
 	"next",
-	"Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    x()\nValueError: no",
+	"payment failed\nTraceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    x()\nValueError: no",
 	"Traceback (most recent call last):\n  File \"b.py\", line 2, in <module>\nKeyboardInterrupt",
 	"INFO: after",
 	"panic: boom\n\ngoroutine 1 [running]:\nmain.main()\n\t/a/b.go:5 +0x1d",
@@ -147,30 +135,19 @@ func (h *host) expectMessages(server *intake.Server, want []string) {
 }
 
 func TestRecipeOfMultiLineLogs(t *testing.T) {
-	needFluentBit(t)
-	for parser, messages := range map[string][]string{"all": stackTraces, "java": stackTraces[:2], "traceback": stackTraces[2:5], "go": stackTraces[5:]} {
-		t.Run(parser, func(t *testing.T) {
-			blocks := recipe(t, "Multi-line")
-			if parser != "all" {
-				blocks[0] = replace(blocks[0], `multiline\.parser .*`, "multiline.parser "+parser)
-			} else if !hostAtLeast(t, "4.2") {
-				t.Skip("the recipe names one parser for this Fluent Bit")
-			}
-			h, servers := startRecipe(t, blocks, "DD")
-			var chunk []byte
-			for line := range strings.SplitSeq(strings.Join(messages, "\n"), "\n") {
-				chunk = append(chunk, rec.Event(rec.Map(rec.Str("log"), rec.Str(line)))...)
-			}
-			h.send("app", chunk)
-			h.expectMessages(servers[0], messages)
-		})
+	h, servers := startRecipe(t, recipe(t, "Multi-line"), "DD")
+	var chunk []byte
+	for line := range strings.SplitSeq(strings.Join(stackTraces, "\n"), "\n") {
+		chunk = append(chunk, rec.Event(rec.Map(rec.Str("log"), rec.Str(line)))...)
 	}
+	h.send("app", chunk)
+	h.expectMessages(servers[0], stackTraces)
 }
 
 func TestRecipeOfACheckInCI(t *testing.T) {
 	needFluentBit(t)
 	binary, _ := fluentbit.Find()
-	script := strings.NewReplacer("/fluent-bit/lib/out_datadog_logs.so", *plugin, "fluent-bit ", `"$0" `).Replace(recipe(t, "A check in CI")[0])
+	script := strings.NewReplacer("/fluent-bit/lib/out_datadog_logs.so", *plugin, "fluent-bit ", `"$0" `).Replace(recipe(t, "A check in CI"))
 	server, dir := slowIntake(t), t.TempDir()
 	for line, code := range map[string]int{"compress gzip": 0, "compress gzp": 1} {
 		writeFile(t, dir, "fluent-bit.conf", []byte(fluentbit.Indent("[INPUT]\nName dummy\n"+section("url "+server.URL(), line))))
