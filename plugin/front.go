@@ -63,7 +63,12 @@ func (f *front) setImmediate(immediate bool) {
 func (f *front) handBack() {
 	f.batcher.Close()
 	if undelivered := f.batcher.Undelivered() + f.encoder.Close(); undelivered > 0 {
+		count := "records"
+		if f.blocks {
+			// The chunks behind the one that blocks have never reached the plugin.
+			count = "records_at_least"
+		}
 		f.log.Error("stopped with records not delivered; those in filesystem storage are sent at the next start, and those in memory are lost; to lose none, set storage.path or raise Grace",
-			"records", undelivered)
+			count, undelivered)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"datadoglogs/plugin/internal/config"
@@ -54,11 +55,30 @@ func start(in *host.Instance) (host.Output, error) {
 	sending.Redate = p.encoder.Redate
 	sending.MaxConnections = descriptors.maxConnections
 	sending.SpoolFirst = p.blocks
+	if p.blocks && settings.EndsByItself {
+		// A blocked flush would hand its chunk back, and Fluent Bit would end without offering it again.
+		sending.WaitForIntake = false
+	}
+	sending.APIKey = p.followKey(sending.APIKey)
 	p.spool = spool.NewSpool(settings.Spool.Root, settings.Spool.Limits)
 	p.sender = sender.New(sending, p.spool, p.observer)
 	p.connect(&settings, p.sender)
 	process.join(p)
 	return p, nil
+}
+
+// followKey keeps the spool's account true when a key file is changed, or waiting logs could go to the old one.
+func (p *pipeline) followKey(read func() string) func() string {
+	var last atomic.Pointer[string]
+	last.Store(new(read()))
+	return func() string {
+		key := read()
+		if key != *last.Load() {
+			last.Store(new(key))
+			go process.updateAccount(p)
+		}
+		return key
+	}
 }
 
 var processStart = time.Now()

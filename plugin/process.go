@@ -70,11 +70,8 @@ func (s *processState) run() {
 	}
 	s.assigned = true
 	s.lost = 0
-	s.previous = nil
-	for _, p := range s.running {
-		s.previous = append(s.previous, p.settings)
-	}
 	descriptors.setOutputs(len(s.running))
+	s.assignSpools()
 
 	for _, old := range s.retired {
 		// What hangs at a wrong address or proxy should not wait out its timeout.
@@ -82,7 +79,24 @@ func (s *processState) run() {
 			old.Abort()
 		}
 	}
+}
 
+// updateAccount gives a section a new folder for its new key. It keeps the old one, by its Match.
+func (s *processState) updateAccount(p *pipeline) {
+	key := p.settings.Sender.APIKey()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.assigned && slices.Contains(s.running, p) {
+		p.settings.Spool.Identity.Account = config.Account(p.settings.Sender.URL, key)
+		s.assignSpools()
+	}
+}
+
+func (s *processState) assignSpools() {
+	s.previous = nil
+	for _, p := range s.running {
+		s.previous = append(s.previous, p.settings)
+	}
 	first := s.running[0]
 	c := spool.Configuration{Roots: first.settings.Spool.Defaults, Storage: first.settings.Spool.Storage, Orphaned: first.observer.Orphaned}
 	for i, identity := range identities(s.previous) {
@@ -152,12 +166,12 @@ func (s *processState) noteLost(entries int) {
 	s.lost += entries
 }
 
-// exit reports the entries in memory that no section has reported, as none owned them.
+// exit reports the entries in memory that no section has: they are orphans, or a reload has failed.
 func (s *processState) exit(log *slog.Logger) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if orphans := s.spools.InMemory() - s.lost; orphans > 0 {
 		s.lost += orphans
-		log.Error("stopped with entries in memory that no section owned, which are lost", "entries", orphans)
+		log.Error("stopped with entries in memory that no section owned, which are lost; set spool_path to keep them on disk", "entries", orphans)
 	}
 }

@@ -38,7 +38,9 @@ func (s *Sender) removeSample(b *batch, sample int) {
 		return
 	}
 	rest := pieces[0]
+	// The sample counts as an accepted half, so the rest goes before the backlog.
 	rest.bisection = &bisection{}
+	rest.bisection.accepted.Store(true)
 	if rest.Entries > 1 {
 		// The failure that led to the probe counts towards a split.
 		rest.evidence.tries = 1

@@ -4,6 +4,9 @@ import "time"
 
 // An exit is BeginExit, Drain and Abort. A hot reload is SetReloading and Retire.
 
+// lastChance is how long an exit retries entries that keep failing, if they would be lost with the process.
+const lastChance = 2 * time.Second
+
 // drainInterval is how often Drain looks at the spool.
 const drainInterval = 10 * time.Millisecond
 
@@ -27,9 +30,11 @@ func (s *Sender) BeginExit(deadline time.Time) {
 // Drain follows BeginExit, and sends until the deadline. A spool on disk gets that time too,
 // as its disk may go with the process. With no deadline, it is sent only while the intake is up.
 func (s *Sender) Drain(deadline time.Time) {
+	began := time.Now()
 	for s.running.Err() == nil {
 		stats := s.spool.Stats()
-		if !stats.Opening && stats.Entries <= stats.Unreadable+int(s.isolated.Load()) {
+		onlyStuck := !stats.Opening && stats.Entries <= stats.Unreadable+int(s.isolated.Load())
+		if onlyStuck && (s.spool.InMemory() == 0 || time.Since(began) >= lastChance) {
 			return
 		}
 		pause := drainInterval

@@ -75,6 +75,7 @@ func (r *Registry) Assign(c Configuration) {
 			a.addOpening(1)
 			go (&visitor{assignment: a, root: r.root(path), writers: writers}).run()
 		}
+		go a.watchStrayRoots()
 	}()
 }
 

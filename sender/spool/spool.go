@@ -97,7 +97,7 @@ func (s *Spool) Put(b Batch, overdraft Overdraft) (lease Lease, dropped int, err
 	}
 	own.listing.RLock()
 	defer own.listing.RUnlock()
-	if !s.reserve(item, overdraft) {
+	if !s.reserve(own, item, overdraft) {
 		return Lease{}, dropped, ErrFull
 	}
 	err = own.write(item, b.Body, overdraft > 0)
@@ -106,20 +106,20 @@ func (s *Spool) Put(b Batch, overdraft Overdraft) (lease Lease, dropped int, err
 }
 
 // reserve counts a batch if there is room for it.
-func (s *Spool) reserve(item Item, overdraft Overdraft) bool {
+func (s *Spool) reserve(own *store, item Item, overdraft Overdraft) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := s.stats()
-	needed := stats.Bytes + s.own.medium.cost(item)
+	needed := stats.Bytes + own.medium.cost(item)
 	base := s.limits.Bytes
 	if base == 0 {
-		base = int64(s.own.memory.budget.Size())
+		base = int64(own.memory.budget.Size())
 	}
 	// An empty spool takes one batch that is larger than its limit.
 	fits := needed <= s.limit(stats) || stats.Entries == 0 && s.limits.Bytes > 0
 	// Where the oldest are dropped, the limit is passed only by batches that are being sent.
 	if fits || s.limits.DropOldest || overdraft > 0 && needed <= base+int64(overdraft) {
-		s.own.add(item)
+		own.add(item)
 		return true
 	}
 	return false

@@ -32,6 +32,12 @@ func TestUnreadableFileAloneWaits(t *testing.T) {
 		if status := read(r, &r.status); status.Entries != 100 || len(r.drops) > 0 || !errors.Is(r.spoolErrs[0], spool.ErrUnreadable) {
 			t.Errorf("status %+v, drops %v, error %v", status, r.drops, r.spoolErrs[0])
 		}
+		began := time.Now()
+		r.exit()
+		if time.Since(began) > time.Second {
+			t.Error("the exit waited for the file")
+		}
+		r.restart()
 		if err := errors.Join(os.Remove(oldest), os.WriteFile(oldest, content, 0o600)); err != nil {
 			t.Fatal(err)
 		}

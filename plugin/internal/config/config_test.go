@@ -73,7 +73,7 @@ func TestDefaults(t *testing.T) {
 	if s.APIKey() != "from-env" || s.Compression.Codec != sender.Gzip || s.MaxInFlight != 160 || s.RequestTimeout != 30*time.Second ||
 		s.Network.TLS.InsecureSkipVerify || s.Network.TLS.MinVersion != tls.VersionTLS12 || s.Network.Proxy != nil || s.Network.MaxRequests != 0 ||
 		c.BatchWait != 25*time.Millisecond || c.Sender.RetryTimeout != 0 || c.Blocking || len(c.Warnings) > 0 ||
-		!reflect.DeepEqual(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp", StatusScale: "auto", Holds: entry.HoldLimits{Chunks: 512, Bytes: 16 << 20}}) {
+		!reflect.DeepEqual(c.Entry, entry.Options{MessageKey: "log", DateKey: "timestamp", StatusScale: "auto", DropTags: []string{}, Holds: entry.HoldLimits{Chunks: 512, Bytes: 16 << 20}}) {
 		t.Errorf("%+v", c)
 	}
 }
@@ -308,6 +308,10 @@ func TestErrorsNameTheKeyAndTheFixAndNoSecret(t *testing.T) {
 		`mask_pattern $PATTERN`:                                    `mask_pattern: .*\$\{NAME\}`,
 		`mask_key *_token`:                                         "mask_key: .*plain name",
 		`mask_pattern <no value>`:                                  "mask_pattern: the value is empty",
+		"mask_pattern a\nb":                                        "mask_pattern: .*line break",
+		"mask_pattern \bpin":                                       "mask_pattern: .*backspace",
+		`mask_pattern \\bpin`:                                      "mask_pattern: .*doubled",
+		`mask_pattern r"pin"`:                                      "mask_pattern: .*quotes",
 		`mask_key ,`:                                               "mask_key: the value is empty",
 		`(partial)|site datadoghq.eu|mask_key a`:                   "mask_key: .*could be missed",
 		`processing_rules [{"type":"mask_sequences","pattern":"\d` + secret + `"}]`: `processing_rules: .*write \\\\d`,

@@ -17,7 +17,7 @@ func (r *reader) masks() (finders []mask.Finder) {
 		}
 	}
 	for _, name := range r.list("mask_key") {
-		if strings.ContainsAny(name, `*$=:;|\(){}<>`) {
+		if strings.ContainsAny(name, `*$=:;|\/(){}<>`) {
 			r.fail("mask_key", "%q is not a plain name; write names alone, as in `mask_key password, api_key`, or use mask_pattern", name)
 		}
 		finders = append(finders, mask.ForKey(name))
@@ -42,7 +42,8 @@ func (r *reader) masks() (finders []mask.Finder) {
 var (
 	betweenSlashes = regexp.MustCompile(`^/.+/[gimsx]{0,3}$`)
 	// C:\\data is meant as it stands, and \\d+ is not.
-	doubledBackslash = regexp.MustCompile(`(?:^|[^\\])\\\\[dDsSwWb](?:[^a-zA-Z]|$)`)
+	doubledBackslash = regexp.MustCompile(`(?:^|[^\\])\\\\(?:[dDsSwWb](?:[^a-zA-Z]|$)|\.\w)|^\\\\b`)
+	sourceLiteral    = regexp.MustCompile("^(?:`.*`|r\".*\"|r'.*')$")
 )
 
 // compileMask also refuses a pattern that is valid, but was written for another tool and would never match.
@@ -58,6 +59,10 @@ func compileMask(expression string) (*pattern.Pattern, error) {
 	switch {
 	case betweenSlashes.MatchString(expression):
 		return nil, errors.New("stands between slashes, which would have to be in the log too; remove them, and write (?i) for /i; for a real slash at the start, write [/]")
+	case sourceLiteral.MatchString(expression):
+		return nil, errors.New("has a programming language's quotes around it; remove them")
+	case strings.ContainsAny(expression, "\b\n"):
+		return nil, errors.New(`holds a line break or a backspace; write each pattern on its own, and in YAML between single quotes, so that \b stays as it is`)
 	case doubledBackslash.MatchString(expression):
 		return nil, errors.New(`has a doubled backslash, which looks for a real one; write \d and not \\d; for a real backslash, write \x5c`)
 	}

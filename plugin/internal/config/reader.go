@@ -70,6 +70,8 @@ func (r *reader) add(name string, setting Setting) {
 		r.fail(name, "%s", k.help)
 	case k.strictness >= guard && slices.Contains(nothing, strings.ToLower(value)):
 		r.fail(name, emptyValue)
+	case name == "processing_rules" && setting.EmptyVariable != "":
+		r.fail(name, "%s is empty; set that variable, or if it stands for a group of the pattern, write it as in $1", setting.EmptyVariable)
 	case k.strictness != optional && setting.EmptyVariable != "":
 		r.fail(name, "%s is empty; set that variable, or take it out of the value", setting.EmptyVariable)
 	case k.strictness == guard && isShellVariable(value), k.strictness == destination && isVariable(value):
@@ -192,7 +194,7 @@ func (r *reader) text(key, byDefault string) string {
 
 // list reads all the lines of a key as words, between commas, spaces or a YAML list's brackets.
 func (r *reader) list(key string) []string {
-	return strings.FieldsFunc(strings.Join(r.values[key], ","), func(c rune) bool { return strings.ContainsRune(", \t\"'“”‘’[]", c) })
+	return strings.FieldsFunc(strings.Join(r.values[key], ","), func(c rune) bool { return strings.ContainsRune(", \t\r\n\"'“”‘’[]", c) })
 }
 
 // choice returns one of the words, by default the first.

@@ -124,7 +124,7 @@ func (r *reader) identity(section Section, destination *sender.Config) spool.Ide
 		Alias:       r.text("alias", ""),
 		Match:       lastValue(section.Settings, "match"),
 		MatchRegex:  lastValue(section.Settings, "match_regex"),
-		Account:     digest(destination.URL, key, nil),
+		Account:     Account(destination.URL, key),
 		Destination: digest(destination.URL, r.text("apikey_file", key), destination.Header),
 	}
 	if section.MatchesAll && identity.Match+identity.MatchRegex == "" {
@@ -132,6 +132,9 @@ func (r *reader) identity(section Section, destination *sender.Config) spool.Ide
 	}
 	return identity
 }
+
+// Account stands for where logs end up.
+func Account(address *url.URL, key string) string { return digest(address, key, nil) }
 
 // digest is part of the spool's format. The key cannot be had from it.
 func digest(address *url.URL, key string, header http.Header) string {

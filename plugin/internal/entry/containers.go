@@ -111,7 +111,7 @@ func (cs *containers) findByTag() *container {
 	}
 	cs.tagIsRead = true
 	if place, found := platform.PlaceInTag(cs.rawTag); found {
-		cs.ofTag = cs.cached([]byte(place.ID), func() *container { return cs.describeUnknown(place) })
+		cs.ofTag = cs.cached([]byte(place.ID), func() *container { return cs.complete(platform.UnknownPod(place, cs.options.Annotations)) })
 	}
 	return cs.ofTag
 }
@@ -165,22 +165,12 @@ func (cs *containers) put(key digest, c *container, weight int) {
 	cs.newer[key] = c
 }
 
-// describePod reads the rules from the metadata as it came, and what goes into entries from the masked one.
 func (cs *containers) describePod(metadata packed.Value) *container {
 	described := platform.Pod(metadata, cs.options.Annotations)
-	if masked, changed := cs.encoder.maskWhole(metadata, new([]byte)); changed {
-		described.Origin = platform.Pod(masked, platform.NewAnnotationCache("")).Origin
-	}
 	for _, fault := range described.Faults {
 		cs.notice(described.Place, fault.Annotation, "an annotation is not followed in full: "+fault.Problem)
 	}
 	cs.noteNamed(described)
-	return cs.complete(described)
-}
-
-func (cs *containers) describeUnknown(place platform.Place) *container {
-	described := platform.UnknownPod(place, cs.options.Annotations)
-	described.Origin = platform.UnknownPod(cs.masked(place), platform.NewAnnotationCache("")).Origin
 	return cs.complete(described)
 }
 
@@ -192,6 +182,7 @@ func (cs *containers) describeTask(r *lineRecord) *container {
 			}
 		}
 		if masker := cs.encoder.masker; masker != nil {
+			// Its tags have other names, which mask_key would not know.
 			value, _ = masker.Value([]byte(name), value, new([]byte))
 		}
 		return value
@@ -202,6 +193,9 @@ func (cs *containers) describeTask(r *lineRecord) *container {
 
 // complete adds what depends on the section.
 func (cs *containers) complete(described *platform.Container) *container {
+	if cs.encoder.masker != nil {
+		described.Mask(cs.encoder.maskText)
+	}
 	detects := true
 	for _, setting := range []*bool{cs.options.AutoMultiLine, described.AutoMultiLine} {
 		if setting != nil {

@@ -65,7 +65,8 @@ func logsAt(second, count int, body string) []byte {
 func TestRateLimitCutsOnlyTheServiceThatFloods(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(options(func(o *Options) { o.RateLimit = 10 }), 0)
-		errors := []string{`"status":"error"`, `"level":50`, `"status":200,"level":"FATAL"`, `"log":"{\"severity\":\"Critical\"}"`, `"log":"10:00:00 ERROR no"`, `"log":"panic: no"`}
+		errors := []string{`"status":"error"`, `"level":50`, `"status":200,"level":"FATAL"`, `"log":"{\"severity\":\"Critical\"}"`, `"log":"10:00:00 ERROR no"`, `"log":"panic: no"`,
+			`"log":"E0108 10:00:00.000001 1 a.go:9] no"`, `"log":"[trace-id=1] app.EMERGENCY: no"`}
 		for second := range 3 {
 			n.flush("a", slices.Concat(logsAt(second, 1000, `{"service":"flood","log":"INFO no error"}`), logsAt(second, 10, `{"service":"calm"}`)))
 			for _, members := range errors {
@@ -84,6 +85,11 @@ func TestRateLimitCutsOnlyTheServiceThatFloods(t *testing.T) {
 			t.Errorf("%q", n.entries)
 		}
 	})
+}
+
+func TestStderrAloneDoesNotPassTheRateLimit(t *testing.T) {
+	chunk := slices.Repeat(slices.Concat(podLog(`{"stream":"stderr","log":"INFO a"}`, ""), podLog(`{"stream":"stderr","log":"b"}`, "")), 2)
+	expectMessages(t, options(asAgent, func(o *Options) { o.RateLimit = 1 }), chunk, "INFO a", "b", "b")
 }
 
 func TestRateLimitLeavesABacklogWhole(t *testing.T) {

@@ -101,7 +101,9 @@ func NewEncoder(options Options, observer Observer) *Encoder {
 	if e.masker != nil {
 		e.tagMasker = &tagMasker{masker: mask.New(options.Masks)}
 	}
-	if options.Provider == ProviderAgent || !options.Rules.IsEmpty() || options.AutoMultiLine != nil && *options.AutoMultiLine {
+	// On ECS, a secret may lie across two of Docker's pieces.
+	masksPieces := options.Provider == ProviderECS && e.masker != nil
+	if options.Provider == ProviderAgent || masksPieces || !options.Rules.IsEmpty() || options.AutoMultiLine != nil && *options.AutoMultiLine {
 		e.stage = newStage(e, options)
 	}
 	e.dropBuffers()

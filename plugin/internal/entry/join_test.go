@@ -168,12 +168,14 @@ func dockerPiece(text string, isLast bool) []byte {
 
 func TestPiecesOfALongLineAreMaskedAsOne(t *testing.T) {
 	start := `{"pad":"` + strings.Repeat("x", 16_384-len(`{"pad":"","card":"41111111`)) + `","card":"`
-	n := newNode(options(asAgent, func(o *Options) { o.Masks = allMasks() }), 1)
-	n.flush("a", dockerPiece(start+"41111111", false))
-	n.flush("a", dockerPiece(`11111111"}`, true))
-	n.expect(t, 2, start+`[REDACTED]"}`)
-	if strings.Contains(n.entries[0], "partial") {
-		t.Error("the pieces' keys are sent")
+	for _, provider := range []Provider{ProviderAgent, ProviderECS} {
+		n := newNode(options(withProvider(provider), func(o *Options) { o.Masks = allMasks() }), 1)
+		n.flush("a", dockerPiece(start+"41111111", false))
+		n.flush("a", dockerPiece(`11111111"}`, true))
+		n.expect(t, 2, start+`[REDACTED]"}`)
+		if provider == ProviderAgent && strings.Contains(n.entries[0], "partial") {
+			t.Error("the pieces' keys are sent")
+		}
 	}
 }
 
@@ -284,4 +286,13 @@ func TestRecordOfNoContainerIsSentThoughItsLineIsBlank(t *testing.T) {
 	for _, change := range []func(*Options){withRules(filterRule("exclude_at_match", "health")), func(o *Options) { o.AutoMultiLine = new(true) }} {
 		expect(t, options(change), rec.Events(`{"log":"","event":"payment"}`), stamp+`,"message":"","event":"payment"}`)
 	}
+}
+
+func TestRestOfAnEntryFromBeforeARestartFailsClosed(t *testing.T) {
+	const text = "\t'hunter2';\n2027-01-15 next\n\tgoes on"
+	restarted := options(asAgent, func(o *Options) { o.FirstStart = func() time.Time { return time.Unix(seconds-60, 0) } })
+	spanning := rules(maskRule(`PASSWORD\s+'[^']*'`, "X"))
+	expectMessages(t, restarted, podLines(text, spanning), withheldNotice+causeNoStart, "2027-01-15 next\n\tgoes on")
+	expectMessages(t, restarted, podLines("\tbanner", rules(maskRule(`pin=\d+`, "X"))), "\tbanner")
+	expectMessages(t, options(asAgent), podLines("\tbanner", spanning), "\tbanner")
 }

@@ -14,12 +14,19 @@ import (
 
 const (
 	withheldNotice = "[WITHHELD] datadog_logs cannot mask this message: "
+	causeNoStart   = "its first lines were read before a restart or a reload, and a mask may need them; nothing needs a fix"
 	causeNoLine    = "the pod has a mask, and the record came without its line; remove Merge_Log, or any parser, on its way"
 )
 
 func (s *stage) isHistory(r *lineRecord) bool {
 	millis := r.event.millis()
 	return millis < s.accepted.from && !s.format.keepLate && !s.inGroup && millis < s.firstStart().UnixMilli()
+}
+
+// spansRestart holds if the lines before a record may have been sent by an earlier run.
+func (s *stage) spansRestart(r *lineRecord) bool {
+	at := time.UnixMilli(r.event.millis())
+	return at.Before(s.began.Add(time.Second)) && s.firstStart().Before(s.began.Add(-time.Second)) && at.After(s.firstStart())
 }
 
 func (s *stage) explain(r *lineRecord, reason string) {

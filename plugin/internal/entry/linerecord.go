@@ -88,7 +88,7 @@ func (r *lineRecord) readMembers(body, lastPod packed.Value) (packed.Value, erro
 func (r *lineRecord) classify(messageKey key) {
 	message, keyed := noLine, noLine
 	others := 0
-	var sawStream, sawTime, fromCRI, isPartial, isLast bool
+	var sawStream, sawTime, isJoined, fromCRI, isPartial, isLast bool
 	for i := range r.members {
 		m := &r.members[i]
 		name := m.key.Text()
@@ -110,6 +110,8 @@ func (r *lineRecord) classify(messageKey key) {
 			r.stderr = string(text) == "stderr"
 		case origin == reserved.Runtime && string(name) != "time":
 			m.origin = origin
+			// The multiline parser writes _p, and has put the pieces together.
+			isJoined = isJoined || string(name) == "_p"
 			fromCRI = fromCRI || string(name) == "logtag"
 			isPartial = isPartial || string(name) == "logtag" && string(text) == "P" || string(name) == "partial_message" && string(text) == "true"
 			isLast = isLast || string(name) == "partial_last" && string(text) == "true"
@@ -126,7 +128,7 @@ func (r *lineRecord) classify(messageKey key) {
 			others++
 		}
 	}
-	r.isPiece = isPartial && !isLast
+	r.isPiece = isPartial && !isLast && !isJoined
 	if r.line == noLine {
 		r.line = keyed
 	}

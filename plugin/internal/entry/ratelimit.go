@@ -130,14 +130,18 @@ func (l *rateLimit) takeNotices(immediate bool, nowMillis int64) (chunk []byte) 
 }
 
 // isError reads an entry as Datadog would: its status, else that in a message of JSON, else the message's text.
-func isError(entry []byte, buffer *[]byte) bool {
+func (e *Encoder) isError(entry []byte) bool {
+	if e.status.isGuessed && e.message != nil {
+		// Many programs write all their logs to stderr.
+		return !lines.IsBelowError(e.message.value.Text())
+	}
 	status, message := statusAndMessage(entry)
 	if status == nil {
-		*buffer = scan.AppendText((*buffer)[:0], message)
-		status, _ = statusAndMessage(scan.AsObject(*buffer))
+		e.rendered = scan.AppendText(e.rendered[:0], message)
+		status, _ = statusAndMessage(scan.AsObject(e.rendered))
 	}
 	if status == nil {
-		return lines.IsError(*buffer)
+		return lines.IsError(e.rendered)
 	}
 	return isErrorStatus(status)
 }

@@ -69,6 +69,8 @@ func TestRulesSeeTheJoinedLineAsItWasWritten(t *testing.T) {
 		{maskRule(`"password": "[^"]+"`, `"password": "X"`), `{"req": {"password": "S"}}`, []string{`{"req": {"password": "X"}}`}},
 		{maskRule(`"password":"[^"]+"`, `"password":"X"`), "{\n  \"password\": \"S\"\n}", []string{`{"password":"X"}`}},
 		{maskRule(`BEGIN\\n\w+`, `X`), "2027-01-15 BEGIN\nsecret", []string{"2027-01-15 X"}},
+		{maskRule(`"password":"[^"]+"`, `"password":"X"`), "{\n  \"password\": \"S\",\n  \"b\": {\"password\":\"S\"}\n}", []string{`{"password":"X","b":{"password":"X"}}`}},
+		{maskRule(`token \w+$`, `X`), "2027-01-15 token S\nmore", []string{"2027-01-15 X\nmore"}},
 		{maskRule(`BEGIN.*END`, `X`), "2027-01-15 BEGIN\nsecret\nEND", []string{"2027-01-15 X"}},
 		{filterRule("exclude_at_match", "error="), `{"message":"a","error":"b"}`, []string{`{"message":"a","error":"b"}`}},
 		{maskRule(`"host"`, `"app_host"`), `{"host":"a"}`, []string{`{"app_host":"a"}`}},
@@ -163,7 +165,7 @@ func TestMaskFailsClosed(t *testing.T) {
 func TestOtherFaultsAreReportedOnceAndWithholdNothing(t *testing.T) {
 	good := "," + maskRule("secret", "X")
 	for more, problem := range map[string]string{
-		annotated("app.logs", `[{"service":"maskfactory",}]`):         "not JSON",
+		annotated("app.logs", `[{"service":"face-mask",}]`):           "not JSON",
 		annotated("tags", `["a:b"]`):                                  "not JSON",
 		annotated("logs_exclude", "yes"):                              "neither true nor false",
 		annotated("tags", `{"a":"`+strings.Repeat("x", 5000)+`"}`):    "longer than 4096",
@@ -208,6 +210,12 @@ func TestDeepestPatternCostsOnlyItsOwnPod(t *testing.T) {
 	if messages := messagesOf(t, entries); err != nil || len(messages) != 2 || strings.Contains(messages[0], "se se") || messages[1] != "other" {
 		t.Errorf("%q, %v", messages, err)
 	}
+}
+
+func TestSectionsMasksLeaveAnAnnotationReadable(t *testing.T) {
+	more := annotated("app.logs", `[{"service":"own","tags":["team:a","password:x"],"log_processing_rules":[`+maskRule(`password=\S+`, "password=x")+`]}]`)
+	expectMembers(t, options(asAgent, func(o *Options) { o.Masks = patterns(`password[=:](?P<secret>\S+)`) }), podLines("a", more),
+		map[string]string{"service": "own", "ddtags": "service:own,team:a,password:[REDACTED]," + podTags})
 }
 
 func TestTemplateVariables(t *testing.T) {

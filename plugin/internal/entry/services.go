@@ -79,7 +79,7 @@ func (e *Encoder) limitRate(c *Chunk, entry []byte) (isDropped bool) {
 	}
 	service := e.serviceName()
 	count := e.rateLimit.count(c, service, e.event.seconds)
-	if count <= e.rateLimit.perSecond || isError(entry, &e.rendered) {
+	if count <= e.rateLimit.perSecond || e.isError(entry) {
 		return false
 	}
 	e.rateLimit.noteDrop(service)

@@ -32,6 +32,7 @@ type stage struct {
 	streams map[streamID]*stream
 	swept   time.Time
 	seed    maphash.Seed
+	began   time.Time
 
 	// Of the chunk being read.
 	chunk   *Chunk
@@ -61,6 +62,7 @@ type stream struct {
 	pieces    []byte
 	isTouched bool
 	isUsed    bool // since the last sweep
+	sawStart  bool // of an entry. Until then, lines may be the rest of one from before a restart.
 
 	hold
 }
@@ -68,7 +70,7 @@ type stream struct {
 func (s *stream) isOpen() bool { return s.first != nil || s.piece != nil }
 
 func newStage(e *Encoder, options Options) *stage {
-	s := &stage{Encoder: e, streams: map[streamID]*stream{}, seed: maphash.MakeSeed(), swept: time.Now()}
+	s := &stage{Encoder: e, streams: map[streamID]*stream{}, seed: maphash.MakeSeed(), swept: time.Now(), began: e.format.now()}
 	s.containers = newContainers(e, options)
 	s.plain = e.newProcessor(options.Rules, lines.Rules{}, options.AutoMultiLine != nil && *options.AutoMultiLine)
 	s.holds.limits = options.Holds
@@ -78,12 +80,15 @@ func newStage(e *Encoder, options Options) *stage {
 func (e *Encoder) newProcessor(section, own lines.Rules, detects bool) *lines.Processor {
 	p := lines.NewProcessor(section, own, detects)
 	if e.masker != nil {
-		p.SectionMasks = func(text []byte) []byte {
-			masked, _ := e.masker.Text(text)
-			return slices.Clone(masked)
-		}
+		p.SectionMasks = e.maskText
 	}
 	return p
+}
+
+// maskText returns a new copy.
+func (e *Encoder) maskText(text []byte) []byte {
+	masked, _ := e.masker.Text(text)
+	return slices.Clone(masked)
 }
 
 func (s *stage) beginChunk(c *Chunk) {
@@ -184,7 +189,7 @@ func (s *stage) join(r *lineRecord) {
 	switch {
 	case r.line == noLine:
 		s.judgeFields(r, processor)
-	case s.inGroup || r.container == nil && !processor.Joins() && !processor.HasRules():
+	case s.inGroup || r.container == nil && !processor.Joins() && !processor.HasRules() && s.format.provider != ProviderECS:
 		s.judge(r, processor, lines.Entry{Text: r.members[r.line].value.Text()})
 	default:
 		s.addPiece(s.streamOf(r, processor), r)
@@ -225,6 +230,9 @@ func (s *stage) addLine(st *stream, r *lineRecord, line []byte) {
 		s.endEntry(st, r.inChunk)
 	}
 	st.Add(step, line)
+	if !st.sawStart && st.Unsent() > 0 && step.EndsEntry {
+		st.sawStart = !s.spansRestart(r) || !st.processor.NeedsStart(line)
+	}
 	switch {
 	case st.first != nil:
 		s.recycle(r)
@@ -245,10 +253,15 @@ func (s *stage) addLine(st *stream, r *lineRecord, line []byte) {
 // endEntry passes on the open entry, if there is one. Unless the stream still has
 // lines of earlier chunks, those chunks now wait only for this one.
 func (s *stage) endEntry(st *stream, endsHold bool) {
-	if st.first != nil {
+	switch {
+	case st.first == nil:
+	case st.sawStart:
 		s.judge(st.first, st.processor, st.Take())
-		st.first = nil
+	default:
+		st.Take()
+		s.follow(st.first, lines.Verdict{Withheld: causeNoStart})
 	}
+	st.first = nil
 	if endsHold {
 		s.holds.transfer(st, s.chunk)
 	} else {

@@ -13,6 +13,8 @@ type ownStatus struct {
 	original []byte   // `,"status_original":`
 	levels   []*field // under any of Datadog's names for it
 	stream   *field   // of a container
+
+	isGuessed bool // the status of the record just written comes from its stream
 }
 
 func (e *Encoder) findOwnStatus() {
@@ -59,7 +61,8 @@ func (e *Encoder) appendStatus(out []byte) []byte {
 			e.noticeOnce("dd_status has found a number whose meaning is not certain, and sets no status for it; name the logger's scale in dd_status_scale")
 		}
 	}
-	if len(status) == 0 && e.status.isStderr() && !e.status.hasLevel() && !e.inner.hasLevel {
+	e.status.isGuessed = len(status) == 0 && e.status.isStderr() && !e.status.hasLevel() && !e.inner.hasLevel
+	if e.status.isGuessed {
 		status = errorStatus
 	}
 	start := len(out)

@@ -218,7 +218,15 @@ static void after_fork(void) {
     first_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-__attribute__((constructor)) static void on_load(void) { pthread_atfork(NULL, NULL, after_fork); }
+// No callback tells that a reload has failed, and that the process ends with it.
+static void at_exit(void) {
+    if (!forked) datadogLogsAtExit();
+}
+
+__attribute__((constructor)) static void on_load(void) {
+    pthread_atfork(NULL, NULL, after_fork);
+    atexit(at_exit);
+}
 
 int FLBPluginInit(struct proxy_plugin *plugin) {
     static const char refusal[] = "[output:datadog_logs] a Go plugin cannot run after a fork: set `Daemon Off`, "
@@ -262,7 +270,6 @@ int FLBPluginExitCtx(struct output *output) {
 }
 
 void FLBPluginUnregister(struct proxy_definition *definition) {
-    if (!forked) datadogLogsUnregister();
     free(definition->name);
     free(definition->description);
 }

@@ -102,8 +102,6 @@ var (
 	started int
 	// ran is set once a configuration has started whole.
 	ran bool
-	// live counts the instances that have started and not stopped.
-	live atomic.Int32
 	// hotReloading is what FLBPluginOutputPreExit was last told.
 	hotReloading atomic.Bool
 )
@@ -170,7 +168,6 @@ func datadogLogsStart(proxy *C.struct_proxy_plugin) C.int {
 	if in.parking != nil {
 		go in.receive()
 	}
-	live.Add(1)
 	C.host_publish(in.c)
 	// fluent-bit-go's contexts cannot be read from C, nor ever be freed.
 	*proxy.context = unsafe.Pointer(in.c)
@@ -195,12 +192,11 @@ func datadogLogsStop(c *C.struct_output) {
 		in.output.Close(readSignals().stop(hotReloading.Load()))
 	})
 	in.free()
-	live.Add(-1)
 }
 
-//export datadogLogsUnregister
-func datadogLogsUnregister() {
-	if ran && live.Load() == 0 && readSignals().isLastUnregister(hotReloading.Load()) {
+//export datadogLogsAtExit
+func datadogLogsAtExit() {
+	if ran {
 		surviveAlone(func() { plugin.Exit(aloneLog()) })
 	}
 }

@@ -18,18 +18,17 @@ func TestWhyAnOutputStops(t *testing.T) {
 		signals
 		hotReloading bool
 		want         Stop
-		isLast       bool
 	}{
-		"a reload":                               {signals{reloading: true, seesReloads: true}, true, Reload, false},
-		"a reload, with no flags exported":       {signals{}, true, Reload, false},
-		"an exit, with no flags exported":        {signals{}, false, EndOfInput, true},
-		"SIGTERM":                                {signals{exiting: true, seesReloads: true}, false, Signal, true},
-		"SIGTERM during a reload":                {signals{exiting: true, reloading: true, seesReloads: true}, true, Signal, false},
-		"SIGTERM after a halted reload":          {signals{exiting: true}, true, Signal, true},
-		"the end of input after a halted reload": {signals{seesReloads: true}, true, EndOfInput, true},
+		"a reload":                               {signals{reloading: true, seesReloads: true}, true, Reload},
+		"a reload, with no flags exported":       {signals{}, true, Reload},
+		"an exit, with no flags exported":        {signals{}, false, EndOfInput},
+		"SIGTERM":                                {signals{exiting: true, seesReloads: true}, false, Signal},
+		"SIGTERM during a reload":                {signals{exiting: true, reloading: true, seesReloads: true}, true, Signal},
+		"SIGTERM after a halted reload":          {signals{exiting: true}, true, Signal},
+		"the end of input after a halted reload": {signals{seesReloads: true}, true, EndOfInput},
 	} {
-		if got, isLast := c.stop(c.hotReloading), c.isLastUnregister(c.hotReloading); got != c.want || isLast != c.isLast {
-			t.Errorf("%s: stop %d, and last is %v", name, got, isLast)
+		if got := c.stop(c.hotReloading); got != c.want {
+			t.Errorf("%s: stop %d", name, got)
 		}
 	}
 }

@@ -61,15 +61,6 @@ func (s signals) stop(hotReloading bool) Stop {
 	}
 }
 
-// isLastUnregister reports whether the process ends. A configuration with none of the
-// plugin's sections gets no FLBPluginOutputPreExit, so that counts only where there is nothing else.
-func (s signals) isLastUnregister(hotReloading bool) bool {
-	if s.seesReloads {
-		return !s.reloading
-	}
-	return s.exiting || !hotReloading
-}
-
 const defaultGrace = 5 * time.Second
 
 // Grace is shared by all instances, which Fluent Bit stops one after another.

@@ -13,6 +13,7 @@ const (
 	complete     kind = iota // nothing may follow
 	ordinary                 // a message, which a stack trace may follow
 	header                   // a logger's first line, with the message below it
+	pemBlock                 // a key or a certificate
 	prettyJSON               // with a bracket still open
 	stackTrace               // of Java, Node, .NET or Ruby
 	goTrace                  // whose functions are not indented
@@ -26,7 +27,7 @@ const (
 // A state is all that is known of an entry, apart from its text.
 type state struct {
 	kind     kind
-	isDated  bool // it began with a time, so a line that begins nothing else belongs to it
+	isDated  bool // it began with a time, so a prompt line that begins nothing else belongs to it
 	depth    int  // of open brackets
 	sawStart bool // a multi_line rule has matched in this stream
 }
@@ -40,10 +41,16 @@ func (s state) afterRule(starts bool) (next state, continues bool) {
 }
 
 // after decides whether a line continues an entry. When in doubt, it does not.
-func (s state) after(line, entry []byte) (next state, continues bool) {
+func (s state) after(line, entry []byte, isPrompt bool) (next state, continues bool) {
 	line = withoutColours(line)
 	if s.kind == complete {
 		return begin(line), false
+	}
+	if s.kind == pemBlock && hasPrefix(bytes.TrimSpace(line), "-----END ") {
+		return s.as(ordinary), true
+	}
+	if s.kind == pemBlock && timeAt(line) < 0 && bytes.Count(bytes.TrimSpace(line), []byte(" ")) <= 1 {
+		return s, true
 	}
 	if s.kind == prettyJSON {
 		return s.inJSON(line)
@@ -60,7 +67,10 @@ func (s state) after(line, entry []byte) (next state, continues bool) {
 	if s.kind == header && s.isDated && startsWithLevel(line) {
 		return s.as(ordinary), true
 	}
-	if s.isDated && !beginsEntry(line) {
+	if s.isDated && isPrompt && !beginsEntry(line) {
+		if beginsPEM(line) {
+			return s.as(pemBlock), true
+		}
 		return s, true
 	}
 	return begin(line), false
@@ -103,17 +113,25 @@ func begin(line []byte) state {
 			return state{kind: prettyJSON, depth: depth}
 		}
 		return state{}
+	case beginsPEM(line):
+		return state{kind: pemBlock}
 	case isAccessLog(line, at):
 		return state{}
 	case isJavaLoggingHeader(line, at):
 		return state{kind: header, isDated: true}
 	case at >= 0 && at <= maxLeadingTime && !isLogfmt(line) && !isException(line), startsWithDate(line):
 		return state{kind: ordinary, isDated: true}
+	case line[len(line)-1] == '{' && bracketBalance(line) > 0 && !isIndented(line):
+		return state{kind: prettyJSON, depth: bracketBalance(line)}
 	case isDotNetHeader(line):
 		return state{kind: header}
 	default:
 		return state{kind: traceBegunBy(line)}
 	}
+}
+
+func beginsPEM(line []byte) bool {
+	return bytes.HasSuffix(bytes.TrimSpace(line), []byte("-----")) && bytes.Contains(line, []byte("-----BEGIN "))
 }
 
 func bracketBalance(line []byte) (balance int) {

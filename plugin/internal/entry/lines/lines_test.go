@@ -74,6 +74,33 @@ func TestLinesInDoubtStayApart(t *testing.T) {
 	}
 }
 
+func TestOnlyPromptLinesJoinADatedOne(t *testing.T) {
+	var s Stream
+	p := NewProcessor(Rules{}, Rules{}, true)
+	first := []byte("2027-01-06 10:00:00 listening")
+	s.Add(s.Judge(p, first, 0), first)
+	for line, ends := range map[string]bool{"GET /health 200": true, "\tat a.b(C.java:1)": false} {
+		if s.Judge(p, []byte(line), 5e8).EndsEntry != ends {
+			t.Errorf("%q, half a second later", line)
+		}
+	}
+}
+
+func TestMoreLayoutsAreOneEntry(t *testing.T) {
+	for _, text := range []string{
+		"-----BEGIN RSA PRIVATE KEY-----\nMIIE\nAB==\n-----END RSA PRIVATE KEY-----",
+		"user {\n  id: 7\n}",
+		"[10:00:00 WRN] slow\nSystem.TimeoutException: no\n   at A.B()",
+		"Traceback (most recent call last):\n  File \"a.py\", line 1\nExpired: at 10:00:00",
+		"  File \"a.py\", line 1\n    x =\n       ^\nSyntaxError: invalid syntax",
+		"Error: Cannot find module 'a'\nRequire stack:\n- /app/b.js\n    at load (node:loader:1:2)",
+	} {
+		if entries := join(text + "\nnext"); len(entries) > 2 || !strings.HasPrefix(entries[0], text) {
+			t.Errorf("%q", entries)
+		}
+	}
+}
+
 func TestRealLogsStayApart(t *testing.T) {
 	paths, _ := filepath.Glob(*logs)
 	if len(paths) == 0 {

@@ -82,6 +82,17 @@ func (p *Processor) matchStart(line []byte) bool {
 	return matched || !finished
 }
 
+// NeedsStart reports whether a line is the rest of an entry, and a mask could need the lines before it.
+func (p *Processor) NeedsStart(line []byte) bool {
+	if !slices.ContainsFunc(p.rules, spansLines) || !p.Joins() || isBlank(line) {
+		return false
+	}
+	if p.multiLine != nil {
+		return !p.matchStart(line)
+	}
+	return isIndented(line)
+}
+
 // A Verdict is what the rules make of an entry.
 type Verdict struct {
 	Text       []byte
@@ -184,7 +195,15 @@ func (p *Processor) filter(v *Verdict, r *rule, other []byte) {
 }
 
 func (p *Processor) mask(v *Verdict, r *rule, maxLength int) {
-	if p.replaceAll(v, v.Text, r, maxLength) {
+	matchesForAgent := 0
+	if other := agentForm(v.Text, r); other != nil {
+		if finished := r.pattern.Each(other, &p.maskTime.Budget, func([]int) { matchesForAgent++ }); !finished {
+			v.Withheld = causeTime
+			return
+		}
+	}
+	matches := p.replaceAll(v, v.Text, r, maxLength)
+	if matchesForAgent <= matches || v.Withheld != "" {
 		return
 	}
 	if other := agentForm(v.Text, r); other != nil {
@@ -192,10 +211,10 @@ func (p *Processor) mask(v *Verdict, r *rule, maxLength int) {
 	}
 }
 
-// replaceAll is regexp's ReplaceAll within limits. It reports whether it has changed the verdict.
-func (p *Processor) replaceAll(v *Verdict, text []byte, r *rule, maxLength int) bool {
+// replaceAll is regexp's ReplaceAll within limits.
+func (p *Processor) replaceAll(v *Verdict, text []byte, r *rule, maxLength int) (matches int) {
 	var masked []byte
-	copied, matches := 0, 0
+	copied := 0
 	// Each reference in a placeholder may stand for a whole match.
 	references := bytes.Count(r.placeholder, []byte("$"))
 	tooLong := false
@@ -218,7 +237,7 @@ func (p *Processor) replaceAll(v *Verdict, text []byte, r *rule, maxLength int) 
 		v.Masked = v.Masked || !bytes.Equal(masked, v.Text)
 		v.Text = masked
 	}
-	return matches > 0 || v.Withheld != ""
+	return matches
 }
 
 // agentForm is an entry of several lines as the Agent shows it to a rule, which may have been

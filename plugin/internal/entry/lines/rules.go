@@ -62,7 +62,7 @@ type Problem struct {
 var AgentJSON = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // mentionsMask reports whether configuration that cannot be read may have asked for a mask.
-var mentionsMask = regexp.MustCompile(`(?i)\bmask(?:[_ -]?seq|s?\b)|replace.?placeholder`).Match
+var mentionsMask = regexp.MustCompile(`(?i)mask[_ -]?seq|type\W+mask|^mask|replace.?placeholder`).Match
 
 type ruleConfig struct {
 	Type        string `json:"type"`
@@ -122,8 +122,13 @@ func (r *Rules) add(config ruleConfig, label string) error {
 	}
 	// The Agent joins lines with a backslash and an n, so its dot runs on from line to line.
 	expression := "(?s)" + config.Pattern
-	if kind == multiLineRule {
+	switch kind {
+	case multiLineRule:
 		expression = "^" + config.Pattern
+	case maskRule:
+		// A mask that ends in $ must still match once its line has been joined to another.
+		expression = "(?m)" + expression
+	default:
 	}
 	size, err := pattern.Size(expression)
 	if fault, found := errors.AsType[*syntax.Error](err); found {

@@ -96,13 +96,16 @@ const (
 
 var levels = map[string]level{
 	"trace": infoLevel, "trce": infoLevel, "debug": infoLevel, "dbug": infoLevel, "fine": infoLevel, "info": infoLevel, "notice": infoLevel,
+	"dbg": infoLevel, "inf": infoLevel, "wrn": warningLevel, "ftl": errorLevel, "emergency": errorLevel,
 	"warn": warningLevel, "warning": warningLevel,
 	"err": errorLevel, "error": errorLevel, "fail": errorLevel, "severe": errorLevel, "crit": errorLevel, "critical": errorLevel,
 	"fatal": errorLevel, "panic": errorLevel, "alert": errorLevel, "emerg": errorLevel,
 }
 
+var klogLevels = [256]level{'I': infoLevel, 'W': warningLevel, 'E': errorLevel, 'F': errorLevel}
+
 func levelNamed(word []byte) level {
-	var lower [len("critical")]byte
+	var lower [len("emergency")]byte
 	if len(word) < len("err") || len(word) > len(lower) {
 		return noLevel
 	}
@@ -138,19 +141,26 @@ func startsWithLevel(line []byte) bool {
 func levelOf(entry []byte) level {
 	const maxPosition = 160
 	head := entry[:min(len(entry), maxPosition)]
+	// klog starts with a letter and the date: E0106.
+	if len(head) > 5 && head[5] == ' ' && isDigit(head, 1) && isDigit(head, 4) && klogLevels[head[0]] != noLevel {
+		return klogLevels[head[0]]
+	}
 	for at := 0; at < len(head); at++ {
 		if head[at] == '\x1b' {
 			at += max(bytes.IndexByte(head[at:], 'm'), 0)
 			continue
 		}
 		end := lettersEnd(head, at)
-		if found := levelNamed(head[at:end]); found != noLevel {
+		if found := levelNamed(head[at:end]); found != noLevel && !hasPrefix(head[end:], "-", "_", "=") {
 			return found
 		}
 		at = end
 	}
 	return noLevel
 }
+
+// IsBelowError reports whether a text names a level, and that is no error.
+func IsBelowError(text []byte) bool { return levelOf(text) != noLevel && !IsError(text) }
 
 // IsError reports whether a text calls itself an error, or is a crash or a stack trace.
 func IsError(text []byte) bool {

@@ -12,6 +12,9 @@ const (
 	// maxGap ends an entry. It is measured by the lines' own times.
 	maxGap = time.Second
 
+	// The lines of one message are written at once. A later line needs more to show that it belongs.
+	maxMessageTime = 100 * time.Millisecond
+
 	// MaxEntryBytes leaves room for tags and attributes under Datadog's limit of 1 MB.
 	MaxEntryBytes = 900_000
 
@@ -30,12 +33,13 @@ type Entry struct {
 // A Stream joins the lines of one source, such as a container's stderr.
 // For each line, call Judge; then Take, if the line ends the entry before it; then Add.
 type Stream struct {
-	entry    Entry
-	state    state
-	lastTime int64  // in nanoseconds
-	blanks   []byte // blank lines, which are part of the entry only if it goes on
-	size     int    // of the unsent text in JSON; 0 until a second line comes
-	isCut    bool   // the last line lacks its end
+	entry     Entry
+	state     state
+	firstTime int64  // of the entry
+	lastTime  int64  // in nanoseconds
+	blanks    []byte // blank lines, which are part of the entry only if it goes on
+	size      int    // of the unsent text in JSON; 0 until a second line comes
+	isCut     bool   // the last line lacks its end
 }
 
 // A Step says what a line does to its stream.
@@ -66,7 +70,7 @@ func (s *Stream) Judge(p *Processor, line []byte, at int64) Step {
 	case p.multiLine != nil:
 		step.next, step.continues = current.afterRule(p.matchStart(line))
 	case p.AutoMultiLine:
-		step.next, step.continues = current.after(line, s.entry.Text)
+		step.next, step.continues = current.after(line, s.entry.Text, time.Duration(at-s.firstTime) <= maxMessageTime)
 	}
 	if !step.continues {
 		step.EndsEntry = true
@@ -99,6 +103,7 @@ func (s *Stream) Add(step Step, line []byte) {
 		s.Shrink()
 	} else {
 		s.entry = Entry{Text: s.entry.Text[:0]}
+		s.firstTime = step.time
 	}
 	if step.continues && !s.isCut {
 		s.entry.Text = append(append(s.entry.Text, s.blanks...), '\n')

@@ -58,6 +58,7 @@ var (
 	goRoutineForm  = regexp.MustCompile(`^goroutine \d+ .*\[.*\]:$`)
 	goFunctionForm = regexp.MustCompile(`^(?:panic|[\w./%-]*[\w]\.[\w.()*\[\]-]+)(?:\(.*\))?$`)
 	registerForm   = regexp.MustCompile(`^\w{2,6} +0x[0-9a-f]+$`)
+	pythonEndForm  = regexp.MustCompile(`^[A-Za-z_][\w.<>]*(?:: |$)`)
 	caretForm      = regexp.MustCompile(`^\s*\^+\r?$`)
 )
 
@@ -72,6 +73,8 @@ func traceBegunBy(line []byte) kind {
 		return nodePlace
 	case isPythonHeader(line):
 		return pythonKind(line)
+	case hasPrefix(line, `  File "`): // a SyntaxError has no header
+		return pythonFrames
 	case isRubyError(line):
 		return stackTrace
 	default:
@@ -104,7 +107,7 @@ func (s state) inTrace(line, entry []byte) (next state, continues bool) {
 	case isIndented(line):
 		return s.inIndentedTrace(line)
 	case s.kind == pythonFrames:
-		return s.as(pythonEnd), isException(line) || !beginsEntry(line)
+		return s.as(pythonEnd), pythonEndForm.Match(line) && !startsWithLevel(line) || !beginsEntry(line)
 	case isPythonChain(line):
 		return s.as(pythonChain), s.kind == pythonEnd
 	case isGoRoutine(line):
@@ -114,11 +117,13 @@ func (s state) inTrace(line, entry []byte) (next state, continues bool) {
 	case hasPrefix(line, "Caused by: ", "--- End of "):
 		return s.as(stackTrace), true
 	case s.kind == stackTrace:
-		return s, string(bytes.TrimSpace(line)) == "}" || hasPrefix(line, "Node.js v") || isRubyFrame(line) && isRubyTrace(entry)
+		return s, string(bytes.TrimSpace(line)) == "}" || hasPrefix(line, "Node.js v", "Did you mean?") || isRubyFrame(line) && isRubyTrace(entry)
 	case isRubyFrame(line):
 		return s.as(stackTrace), !isRubyError(line)
 	case isException(line):
-		return s.as(stackTrace), s.kind <= header && !isException(entry) && levelOf(entry) >= warningLevel
+		return s.as(stackTrace), s.kind <= header && !isException(entry) && (levelOf(entry) >= warningLevel || s.isDated && levelOf(entry) == noLevel)
+	case isException(entry):
+		return s, hasPrefix(line, "Require stack:", "- /")
 	default:
 		return s, false
 	}

@@ -22,10 +22,10 @@ func BuiltIn(name string) []Finder {
 		return []Finder{finderOf(`[\w\p{Latin}.%+-]+@(?:[\p{Latin}0-9-]+\.)+[A-Za-z]{2,}`, isEmail)}
 	case "token":
 		return []Finder{
-			finderOf(`(?i:bearer)[ \t]+(?P<secret>[\w.~+/=-]{8,})`, isBearerToken),
+			finderOf(`(?i:bearer)[ \t]+["']?(?P<secret>[\w.~+/=|-]{8,})`, isBearerToken),
 			finderOf(`(?i:basic) +(?P<secret>[A-Za-z0-9+/]{4,}={0,2})`, isBasicCredentials),
 			finderOf(`://[^\s/:"]*:(?P<secret>[^\s/"]+)@`, nil),
-			finderOf(`[?&](?:[\w.-]*(?i:token|apikey|api[_-]key|secret|password|signature)|sig)=(?P<secret>[^\s&#"']+)`, nil),
+			finderOf(`[?&#;](?:[\w.-]*(?i:token|apikey|api[_-]key|secret|password|signature)|sig|pwd)=(?P<secret>[^\s&#"']+)`, nil),
 			finderOf(`eyJ[\w-]{5,}\.[\w-]*(?:\.[\w-]*)+`, nil),
 			finderOf(`A[KS]IA[A-Z0-9]{16}`, nil),
 			finderOf(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z0-9 ]*-----|$)`, nil),

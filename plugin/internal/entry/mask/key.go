@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"regexp"
 
 	"datadoglogs/plugin/internal/entry/pattern"
 	"datadoglogs/plugin/internal/entry/scan"
@@ -15,6 +16,7 @@ func ForKey(name string) Finder {
 	return Finder{
 		hint: pattern.WordHint([]string{name}),
 		names: func(key []byte) bool {
+			key = bytes.TrimSuffix(key, []byte("]"))
 			at := len(key) - len(name)
 			return at >= 0 && startsWord(key, at) && indexFold(key[at:], name) == 0
 		},
@@ -45,16 +47,17 @@ func startsWord(text []byte, at int) bool { return at == 0 || !wordBytes[text[at
 func valueAfter(text []byte, nameStart, nameEnd int) span {
 	rest := text[nameEnd:]
 	isQuotedName := len(rest) > 0 && isQuote(rest[0])
-	if isQuotedName {
-		rest = rest[1:]
-	}
-	rest = bytes.TrimLeft(rest, " \t")
+	rest = bytes.TrimLeft(bytes.TrimLeft(rest, "\"'`]"), " \t")
 	if len(rest) == 0 || rest[0] != '=' && rest[0] != ':' {
 		return span{}
 	}
 	separator := rest[0]
-	rest = bytes.TrimLeft(bytes.TrimPrefix(rest[1:], []byte(">")), " \t") // Ruby and PHP write =>
+	rest = bytes.TrimLeft(bytes.TrimLeft(rest[1:], "=>"), " \t") // Ruby and PHP write =>
+	if bytes.HasPrefix(rest, []byte("\n ")) || bytes.HasPrefix(rest, []byte("\n\t")) {
+		rest = bytes.TrimLeft(rest, "\n \t")
+	}
 	from := len(text) - len(rest)
+	head := rest[:min(len(rest), len(`Optional("`))]
 
 	ends := " \t\r\n"
 	switch {
@@ -62,6 +65,11 @@ func valueAfter(text []byte, nameStart, nameEnd int) span {
 		return span{}
 	case isQuote(rest[0]):
 		return span{from: from + 1, to: closingQuote(text, from)}
+	case wrapsQuote.Match(head):
+		opening := from + len(wrapsQuote.Find(head)) - 1
+		return span{from: opening + 1, to: closingQuote(text, opening)}
+	case startsScheme.Match(head):
+		rest = rest[len(startsScheme.Find(head)):]
 	case rest[0] == '{' || rest[0] == '[':
 		return span{from: from, to: scan.ValueEnd(text, from)}
 	case isQuotedName:
@@ -72,12 +80,17 @@ func valueAfter(text []byte, nameStart, nameEnd int) span {
 		ends += "&"
 	}
 	if length := bytes.IndexAny(rest, ends); length >= 0 {
-		return span{from: from, to: from + length}
+		return span{from: from, to: len(text) - len(rest) + length}
 	}
 	return span{from: from, to: len(text)}
 }
 
-func isQuote(c byte) bool { return c == '"' || c == '\'' }
+var (
+	wrapsQuote   = regexp.MustCompile(`^(?:[bru]|\w+\()["']`) // as in b'text' and Some("text")
+	startsScheme = regexp.MustCompile(`^(?i:bearer|basic|token) `)
+)
+
+func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
 
 func closingQuote(text []byte, opening int) int {
 	for at := opening + 1; at < len(text); at++ {
@@ -85,7 +98,11 @@ func closingQuote(text []byte, opening int) int {
 		case '\\':
 			at++
 		case text[opening]:
-			return at
+			// SQL and CSV double a quote inside a text.
+			if at == opening+1 || at+1 == len(text) || text[at+1] != text[opening] {
+				return at
+			}
+			at++
 		}
 	}
 	return len(text)

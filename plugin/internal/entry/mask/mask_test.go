@@ -51,7 +51,7 @@ func TestBuiltInMasks(t *testing.T) {
 		"logo@2x.png", "Started getty@tty1.service.", "<a@mail.service.example.com>", "Bearer authentication failed", "100% <a@example.com> 5%",
 
 		"Authorization: Basic <YW5uOnB3>", "basic <YW5uOnB3ZA==>", "Basic authentication failed", "postgres://ann:<pw>@db/shop", "redis://:<p@ss>@cache:6379",
-		"https://shop.test:8443/a", "GET /a?access_token=<abc>&page=2", "/a?x=1&X-Amz-Signature=<abc> 200", "Bearer \x1b[1m<abcdefgh>",
+		"https://shop.test:8443/a", "GET /a?access_token=<abc>&page=2", "/a#access_token=<a>", "/a?x=1&amp;pwd=<a>", `Bearer "<12|abcdefgh>"`, "/a?x=1&X-Amz-Signature=<abc> 200", "Bearer \x1b[1m<abcdefgh>",
 		"git@git.shop.test:team/app.git", "save@app.js:7:3", "<ann@shop.test>:25",
 		`dd.trace_id=6284039139284452187`, `{\"spanId\": \"4111111111111111\", `, "41111111-1111-4111-1111-111111111117", "trace <4111111111111111>",
 		"{Authorization=Bearer <abcdefgh12345678>}", "{card=<4111 1111 1111 1111>}", `{"a":1} Bearer <abcdefgh> {"b":2}`,
@@ -89,6 +89,7 @@ func TestNamesInText(t *testing.T) {
 	for _, marked := range []string{
 		"a Password=<x,y> b=1", "password: <my pass phrase>\nnext", `got {"password":"<a\"b>","n":1} from`, "{'password': '<a b>', 'n': 1}", "{User:ann Password:<a}>", `password="<a b>" n=1`,
 		"/login?password=<a>&next=1", "--password=<a> -v", `:password => "<a>"`, `user.password = <a> b`, "\x1b[36mpassword\x1b[0m=<a> b", `x {\"password\":\"<a>\"} y`,
+		"{'password': b'<a, b>'}", "user[password]=<a> b", `password=Some("<a b>")`, `password="<a""b>" c`, "password == <a> b", "password=<Bearer a> b", "password:\n  <a>",
 		"password%3D<a>", "old_password=1 passwords=2 password reset",
 	} {
 		expectMasked(t, New([]Finder{ForKey("PassWord")}), marked)

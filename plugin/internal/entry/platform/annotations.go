@@ -76,7 +76,7 @@ func (r *reading) ignore(annotation string, part []byte, problem string) {
 func (a Annotations) ending(name, container string) (ending string, isForContainer bool) {
 	_, short, _ := strings.Cut(name, "/")
 	for _, identifier := range []string{a[annotationPrefix+container+".check.id"], container} {
-		if rest, found := strings.CutPrefix(short, identifier+"."); found {
+		if rest, found := strings.CutPrefix(strings.ToLower(short), strings.ToLower(identifier)+"."); found {
 			return rest, true
 		}
 	}

@@ -21,6 +21,22 @@ type Origin struct {
 	Tags                                      Tags
 }
 
+// Mask passes each name and tag through a function.
+func (o *Origin) Mask(mask func(text []byte) []byte) {
+	for _, name := range []*Name{&o.Service, &o.Source, &o.SourceCategory, &o.Hostname} {
+		name.Declared = mask(name.Declared)
+		name.Guessed = mask(name.Guessed)
+	}
+	var masked Tags
+	for tag := range bytes.SplitSeq(o.Tags, []byte(",")) {
+		if name, value, found := bytes.Cut(tag, []byte(":")); found {
+			tag = slices.Concat(name, []byte(":"), mask(value))
+		}
+		masked = append(append(masked, mask(tag)...), ',')
+	}
+	o.Tags = masked
+}
+
 // A Lookup finds a top-level value of a record.
 type Lookup func(name string) packed.Value
 
