@@ -91,7 +91,8 @@ func installOperator(ca []byte) error {
 }
 
 func installManager() error {
-	args := []string{"fluent-operator", *operatorChart, fluentNamespace, "--set=fluentbit.enable=false"}
+	// The chart has no value for hostNetwork, so a selector keeps the pod off the node until it is patched.
+	args := []string{"fluent-operator", *operatorChart, fluentNamespace, "--set=fluentbit.enable=false,operator.nodeSelector.absent=label"}
 	manifest, err := run("", "helm", append([]string{"template"}, args...)...)
 	if err != nil {
 		return err
@@ -103,8 +104,8 @@ func installManager() error {
 	if _, err := run("", "helm", append([]string{"install"}, args...)...); err != nil {
 		return err
 	}
-	// The chart has no value for this.
-	return kubectl("patch", fluentNamespace, "deployment/fluent-operator", `--patch={"spec": {"template": {"spec": {"hostNetwork": true}}}}`)
+	patch := `{"spec": {"template": {"spec": {"hostNetwork": true, "nodeSelector": null}}}}`
+	return kubectl("patch", fluentNamespace, "deployment/fluent-operator", "--patch="+patch)
 }
 
 // importInstaller follows the installer stage of docker/Dockerfile.
