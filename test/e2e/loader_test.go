@@ -144,7 +144,7 @@ func TestLoaderGivesNoLogsToAnotherAccountAtAReload(t *testing.T) {
 	output := drive(t, append(loaderSettings(first), "spool_limit=10M"),
 		flushOf(t, rec.Numbered(1, 77)), step{argument: "url=" + second.URL()}, reloadStep, flushOf(t, rec.Numbered(0, 1)))
 	check(t, tally(t, second, 1).Err())
-	expectText(t, output, "in memory that no section owns", "no section owned, which are lost entries=77")
+	expectText(t, output, "in memory that no section owns", "no section owned, which are lost; set spool_path to keep them on disk entries=77")
 }
 
 func TestLoaderRefusesMasksThatItMayKnowOnlyInPart(t *testing.T) {

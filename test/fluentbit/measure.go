@@ -34,7 +34,7 @@ series:
 			}
 		}
 		if strings.HasPrefix(series, name+"{") {
-			sum = sum + value
+			sum += value
 			found = true
 		}
 	}

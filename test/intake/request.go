@@ -73,11 +73,18 @@ func (r *Request) Skim() error {
 	text, err := r.JSON()
 	r.Numbers = nil
 	r.JSONSize = len(text)
-	for _, after := range bytes.Split(text, []byte(`"n":`))[1:] {
+	r.addNumbersAfter(text, `"n":`)
+	if r.Numbers == nil {
+		r.addNumbersAfter(text, `\"n\":`)
+	}
+	return err
+}
+
+func (r *Request) addNumbersAfter(text []byte, key string) {
+	for _, after := range bytes.Split(text, []byte(key))[1:] {
 		n, _ := strconv.Atoi(string(after[:len(after)-len(bytes.TrimLeft(after, "0123456789"))]))
 		r.Numbers = append(r.Numbers, n)
 	}
-	return err
 }
 
 func (r *Request) decode() error {
@@ -124,6 +131,8 @@ func (r *Request) decode() error {
 		if err != nil {
 			return err
 		}
+		// Datadog parses a message of JSON.
+		r.addNumbersAfter(entry, `"message":"{\"n\":`)
 		// Nearly all have a date at the top level, and need no second decoding.
 		if _, kept := judgeTime(date, r.Arrived); !kept {
 			_, kept = TimeOf(entry, r.Arrived)

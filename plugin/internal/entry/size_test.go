@@ -2,6 +2,7 @@ package entry
 
 import (
 	"bytes"
+	"fmt"
 	"runtime"
 	"slices"
 	"strconv"
@@ -140,19 +141,31 @@ type workload struct {
 	chunk   []byte
 }
 
+func withSixMasks(o *Options) {
+	o.Masks = append(allMasks(), patterns(`(?i)(password|token)[=:][^ ]+`, `\b\d{3}-\d{2}-\d{4}\b`, `sk_live_\w+`)...)
+}
+
+func jsonLine(n int) []byte {
+	line := fmt.Sprintf(`{"level":"info","service":"shop","msg":%q,"http":{"method":"GET","status":200}}`, rec.Text(n))
+	return rec.Event(rec.Map(rec.Str("time"), rec.Str("2027-01-15T08:00:00.000000000Z"), rec.Str("log"), rec.Str(line), rec.Str("kubernetes"), rec.Map()))
+}
+
 func workloads() map[string]workload {
 	return map[string]workload{
-		"agent":        {options(asAgent), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
-		"agent on ECS": {options(asAgent), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
-		"masks":        {options(func(o *Options) { o.Masks = allMasks() }), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
-		"status":       {options(func(o *Options) { o.Status = template("$absent || $level") }), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
-		"own time":     {options(), slices.Repeat(rec.Events(`{"timestamp":"2027-01-15T07:00:00.123Z"}`, `{"timestamp":1800000000.5}`), workloadSize/2)},
-		"plain":        {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
-		"structured":   {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
-		"accessors":    {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
-		"kubernetes":   {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
-		"ecs":          {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
-		"otlp":         {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, workloadSize))},
+		"agent":                 {options(asAgent), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
+		"agent on ECS":          {options(asAgent), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
+		"masks":                 {options(func(o *Options) { o.Masks = allMasks() }), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+		"all masks":             {options(withSixMasks), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+		"all masks, structured": {options(withSixMasks), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"agent, JSON":           {options(asAgent), rec.Sample(jsonLine).Chunk(0, workloadSize)},
+		"status":                {options(func(o *Options) { o.Status = template("$absent || $level") }), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"own time":              {options(), slices.Repeat(rec.Events(`{"timestamp":"2027-01-15T07:00:00.123Z"}`, `{"timestamp":1800000000.5}`), workloadSize/2)},
+		"plain":                 {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Plain).Chunk(0, workloadSize)},
+		"structured":            {options(withService("web"), withTags("env:prod")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"accessors":             {options(withService("$level"), withTags("id:$request_id")), rec.Sample(rec.Structured).Chunk(0, workloadSize)},
+		"kubernetes":            {options(withProvider(ProviderKubernetes), withService("$kubernetes['labels']['app']")), rec.Sample(rec.Kubernetes).Chunk(0, workloadSize)},
+		"ecs":                   {options(withProvider(ProviderECS)), rec.Sample(rec.FireLens).Chunk(0, workloadSize)},
+		"otlp":                  {options(), rec.InGroup(`{"resource":{"attributes":{"service.name":"a"}}}`, rec.Sample(rec.OTLP).Chunk(0, workloadSize))},
 		"mixed": {options(withService("web"), withTags("env:prod,team:a")), rec.Sample(func(n int) []byte {
 			return []rec.Sample{rec.Plain, rec.Structured, rec.Kubernetes, rec.FireLens}[n%4](n)
 		}).Chunk(0, workloadSize)},

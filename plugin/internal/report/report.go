@@ -20,7 +20,7 @@ const repeatInterval = time.Minute
 var dropMessages = map[sender.Reason]string{
 	sender.ReasonRefused:  "dropped an entry that the intake refuses while it accepts others; with a spool on disk, the file in kept_in has the entry and the response",
 	sender.ReasonTimedOut: "dropped entries that were not accepted within retry_timeout; raise or remove it, or Retry_Limit, to keep them",
-	sender.ReasonCorrupt:  "dropped records that cannot be read; check the disk, and the program that sent them",
+	sender.ReasonCorrupt:  "dropped records that cannot be read, as at the end of a corrupt chunk; check the disk, and the program that sent them",
 	sender.ReasonOverflow: "dropped the oldest entries in the spool, which has reached storage.total_limit_size; raise or remove that to keep them",
 	sender.ReasonDamaged:  "a file of the spool is damaged or missing, so its logs are not sent; check the disk",
 }

@@ -10,6 +10,9 @@ import (
 
 const resource = `{"resource":{"attributes":{"service.name":"shop","service.version":"1.8.2","host.name":"node-1","deployment.environment":"prod"}},"scope":{"name":"http"}}`
 
+const rules = `processing_rules [{"type":"exclude_at_match","name":"a","pattern":"GET /health"},` +
+	`{"type":"mask_sequences","name":"b","pattern":"password=\\S+","replace_placeholder":"x"}]`
+
 // A feature is measured against the built-in output without it, on the same records.
 type feature struct {
 	name   string
@@ -27,11 +30,14 @@ var featureGroups = []struct {
 }{
 	{sample: records.Kubernetes, features: []feature{
 		{"defaults", ours},
+		{"zstd", ours.with("compress zstd")},
 		{"accessors", ours.with("dd_service $kubernetes['labels']['app']\ndd_hostname $kubernetes['host']\ndd_tags stream:$stream,source:$TAG[1]")},
 		{"provider kubernetes", ours.with("provider kubernetes")},
-		{"provider agent", ours.with("provider agent")},
+		{"provider agent, which joins lines", ours.with("provider agent")},
 		{"alternatives", ours.with("dd_service $service || $kubernetes['labels']['name'] || $kubernetes['container_name']\ndd_status $level || info")},
-		{"the three masks", ours.with("mask card email token")},
+		{"masks", ours.with(allMasks)},
+		{"rules", ours.with("provider agent\n" + rules)},
+		{"the rate limit", ours.with("service_rate_limit 1000000")},
 		{"spooling", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: spooling}},
 		{"draining the spool", output{name: ours.name, lines: "spool_path ${DIR}/spool", timed: draining}},
 		{"ten instances", output{name: ours.name, instances: 10}},

@@ -30,7 +30,8 @@ var experiments = []struct {
 	run  func(*bench) error
 }{
 	{"cpu", (*bench).cpu}, {"drain", (*bench).drain}, {"links", (*bench).links}, {"outage", (*bench).outage}, {"memory", (*bench).memory},
-	{"flush", (*bench).flushTimes}, {"fallback", (*bench).fallback}, {"features", (*bench).features}, {"quiet", (*bench).quiet},
+	{"flush", (*bench).flushTimes}, {"fallback", (*bench).fallback}, {"features", (*bench).features},
+	{"node", (*bench).node}, {"masks", (*bench).masks}, {"quiet", (*bench).quiet},
 }
 
 func main() {
@@ -40,7 +41,7 @@ func main() {
 	flag.StringVar(&b.logs, "logs", "", "pattern of log files, a record a line, for the cpu experiment")
 	flag.StringVar(&b.filter, "rows", "", "measure only the CPU rows whose name holds this text")
 	flag.IntVar(&b.rounds, "rounds", 3, "runs of each measurement")
-	only := flag.String("only", "", "some of cpu,drain,links,outage,memory,flush,fallback,features,quiet")
+	only := flag.String("only", "", "some of cpu,drain,links,outage,memory,flush,fallback,features,node,masks,quiet")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.runAll(*only); err != nil {

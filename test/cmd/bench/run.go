@@ -21,7 +21,8 @@ type output struct {
 	lines, env string
 	instances  int // each with a share of the tags; 0 for one
 	timed      phase
-	onDisk     bool // with filesystem storage
+	onDisk     bool   // with filesystem storage
+	inputs     string // beside the forward input
 }
 
 // A phase is the part of an outage whose CPU is counted.
@@ -101,7 +102,7 @@ func (b *bench) start(o output, flush float64, firstSections string) (r *run, er
 	r.setup = fluentbit.Setup{Plugin: b.plugin, Env: strings.Fields(o.env), Service: fmt.Sprint("Flush ", flush)}
 	if o.onDisk {
 		r.setup.Service += "\nstorage.path ${DIR}/storage\nstorage.backlog.mem_limit 1G\nstorage.max_chunks_up 512"
-		r.setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem"
+		r.setup.Inputs = fluentbit.ForwardInput + "storage.type filesystem\n" + o.inputs
 	}
 	r.setup.Dir, err = os.MkdirTemp(b.dir, "")
 	if err != nil {
