@@ -132,6 +132,11 @@ func TestPatternsAndNamesReachParsedFields(t *testing.T) {
 	}
 }
 
+func TestPatternsReachSmallNumbers(t *testing.T) {
+	expect(t, options(func(o *Options) { o.Masks = patterns(`\b\d{9}\b`) }), rec.Events(`{"a":123456789,"b":[-123456789,1]}`),
+		stamp+`,"a":"[REDACTED]","b":["-[REDACTED]",1]}`)
+}
+
 func TestSecretAppearsNowhere(t *testing.T) {
 	type secret struct {
 		finders    []mask.Finder

@@ -27,12 +27,13 @@ type field struct {
 	valueAt          int    // where the value starts in member
 
 	// These follow from the key and the value, and last as long as those do.
-	reusable   bool // source's bytes stay put, so the next record can be compared with them
-	cut        bool // its nesting is too deep
-	masked     bool
-	keyMasked  bool
-	isMetadata bool // it is dropped if it is a map
-	shadowed   bool // a later field has the same name
+	reusable      bool // source's bytes stay put, so the next record can be compared with them
+	cut           bool // its nesting is too deep
+	masked        bool
+	keyMasked     bool
+	keyIsHarmless bool // no mask is interested in it
+	isMetadata    bool // it is dropped if it is a map
+	shadowed      bool // a later field has the same name
 
 	// Enrichment sets these.
 	watched bool // enrichment depends on the value
@@ -139,10 +140,11 @@ func (r *record) add(key, value packed.Value, reusable bool) (rest packed.Value,
 		return value[len(f.source):], nil
 	}
 
-	if text, after, ok := value.ShortString(); ok && r.masker == nil {
+	if text, after, ok := value.ShortString(); ok && (r.masker == nil || f.keyIsHarmless && r.masker.IsHarmless(text)) {
 		f.member = appendQuoted(f.member[:f.valueAt], text)
 		rest = after
 		f.cut = false
+		f.masked = false
 		f.source = value[:len(value)-len(rest)]
 		f.value = f.source
 	} else {
@@ -171,7 +173,11 @@ func (r *record) setValue(f *field, value packed.Value) (rest packed.Value, err 
 	f.source = value[:len(value)-len(rest)]
 	f.value = f.source
 	if r.masker != nil {
-		f.value, f.masked = r.masker.Value(packed.Value(f.sourceKey).Text(), f.source, &f.buffer)
+		var key []byte
+		if !f.keyIsHarmless {
+			key = packed.Value(f.sourceKey).Text()
+		}
+		f.value, f.masked = r.masker.Value(key, f.source, &f.buffer)
 		f.masked = f.masked || f.keyMasked
 		if !dropped {
 			f.member, _, err = r.json.appendValue(f.member, f.value)
@@ -199,6 +205,7 @@ func (r *record) setKey(f *field, key packed.Value) (err error) {
 	shown := key
 	if r.masker != nil {
 		shown, f.keyMasked = r.masker.Value(nil, key, &f.buffer)
+		f.keyIsHarmless = !f.keyMasked && r.masker.IsHarmlessKey(key.Text())
 	}
 	if text, _, ok := shown.ShortString(); ok {
 		f.member = appendQuoted(append(f.member[:0], ','), text)

@@ -23,10 +23,11 @@ type Finder struct {
 	inText func(s *search, text []byte)
 
 	// The rest are optional.
-	spares        func(key []byte) bool // nothing under that key is a secret
-	names         func(key []byte) bool // inMember is worth trying
-	inMember      func(s *search, key, value []byte)
-	crossesTokens bool // a match may take in several of a JSON line's keys and values
+	spares         func(key []byte) bool // nothing under that key is a secret
+	names          func(key []byte) bool // inMember is worth trying
+	inMember       func(s *search, key, value []byte)
+	inSmallNumbers bool // it may find something in a number that is shorter than a card's
+	crossesTokens  bool // a match may take in several of a JSON line's keys and values
 }
 
 // A span is the place of a secret.
@@ -45,9 +46,10 @@ type search struct {
 // A Masker serves one goroutine.
 type Masker struct {
 	search
-	finders []Finder
-	sieve   *pattern.Sieve // the escapes' hint, and then each finder's
-	walker  walker
+	finders        []Finder
+	sieve          *pattern.Sieve // the escapes' hint, and then each finder's
+	walker         walker
+	inSmallNumbers bool
 
 	decoded        [maxDepth][]byte
 	masked, scalar []byte
@@ -62,7 +64,8 @@ func New(finders []Finder) *Masker {
 	for _, f := range finders {
 		hints = append(hints, f.hint)
 	}
-	return &Masker{finders: finders, sieve: pattern.NewSieve(hints)}
+	inSmallNumbers := slices.ContainsFunc(finders, func(f Finder) bool { return f.inSmallNumbers })
+	return &Masker{finders: finders, sieve: pattern.NewSieve(hints), inSmallNumbers: inSmallNumbers}
 }
 
 var escapeBit = pattern.Bit(0)
@@ -84,6 +87,12 @@ func (m *Masker) hintsIn(text []byte) uint64 {
 	}
 	return all
 }
+
+// IsHarmlessKey reports whether a key changes nothing about how its value is masked.
+func (m *Masker) IsHarmlessKey(key []byte) bool { return m.IsHarmless(key) && !isIDName(key) }
+
+// IsHarmless is a quick test that no finder has anything to do with a text.
+func (m *Masker) IsHarmless(text []byte) bool { return m.sieve.Scan(text) == 0 }
 
 // Text returns a text that is valid until the masker's next use.
 func (m *Masker) Text(text []byte) (masked []byte, changed bool) { return m.textUnder(nil, 0, text) }

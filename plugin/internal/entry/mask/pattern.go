@@ -12,7 +12,7 @@ const secretGroup = "secret"
 
 // ForPattern finds a user's pattern in text, and in the members of a map as they would be written in a line.
 func ForPattern(p *pattern.Pattern) Finder {
-	f := Finder{inText: func(s *search, text []byte) { s.addMatches(p, text, nil) }, crossesTokens: true}
+	f := Finder{inText: func(s *search, text []byte) { s.addMatches(p, text, nil) }, crossesTokens: true, inSmallNumbers: p.MayMatchInNumber()}
 	if len(p.Hints) > 0 {
 		f.hint = p.Hints[0]
 	}

@@ -14,6 +14,10 @@ import (
 // extensions, at any depth. The value must be whole, and stand alone. Key is its name, if it has one.
 // If anything changes, the result is built in the buffer.
 func (m *Masker) Value(key []byte, value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
+	// The texts and keys stand in the packed bytes as they are, so one reading rules out most values.
+	if m.IsHarmless(key) && m.IsHarmless(value) && !m.hasNumberToSearch(value) {
+		return value, false
+	}
 	wholeValues := 0
 	return m.walker.rewrite(key, value, buffer, func(key []byte, p packed.Value, _ bool) ([]byte, bool) {
 		keyHints := m.sieve.Scan(key)
@@ -34,6 +38,16 @@ func (m *Masker) Value(key []byte, value packed.Value, buffer *[]byte) (masked p
 		}
 		return nil, false
 	})
+}
+
+func (m *Masker) hasNumberToSearch(value packed.Value) bool {
+	const minCard = 1e12
+	for p := value; len(p) > 0; _, p = p.Token() {
+		if n, isNumber := p.Number(); isNumber && (m.inSmallNumbers || math.Abs(n) >= minCard) {
+			return true
+		}
+	}
+	return false
 }
 
 // textOf leaves out a fraction or a switch unless its key may matter, as writing one out is slow.

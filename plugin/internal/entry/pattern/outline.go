@@ -28,6 +28,15 @@ func (o *Outline) HasLiteral(text string) bool {
 // MayHold reports whether a match could hold a byte.
 func (o *Outline) MayHold(c byte) bool { return o.alphabet[c] }
 
+// MayMatchInNumber is false only if no whole number holds a match.
+func (o *Outline) MayMatchInNumber() bool {
+	fitsNumber := func(s sequence) bool {
+		// Only the first place can be the sign.
+		return !slices.ContainsFunc(s[1:], func(c class) bool { return !strings.ContainsAny(c.members, "0123456789") })
+	}
+	return !slices.ContainsFunc(o.Hints, func(h Hint) bool { return !slices.ContainsFunc(h, fitsNumber) })
+}
+
 func outlineOf(tree *syntax.Regexp) Outline {
 	o := Outline{Hints: shapeOf(tree).hints, minLength: minLengthOf(tree)}
 	o.collect(tree)
