@@ -42,6 +42,11 @@ func (e *Encoder) explainAt(tag string, millis int64, reason string) {
 // judge applies the rules to an entry, of which r is the first record, and makes r ready.
 func (s *stage) judge(r *lineRecord, p *lines.Processor, entry lines.Entry) {
 	v := p.Apply(entry)
+	if entry.Sent > 0 && len(v.Text) == 0 && v.ExcludedBy == "" && v.Withheld == "" {
+		s.explain(r, "all of it lies inside a secret that is masked")
+		s.recycle(r)
+		return
+	}
 	if p.HasMask() && v.ExcludedBy == "" && v.Withheld == "" {
 		s.omitParsed(r, p, entry.Text, v)
 	}
@@ -125,6 +130,7 @@ func (s *stage) follow(r *lineRecord, v lines.Verdict) {
 	case v.Withheld != "":
 		s.tally.Withheld++
 		s.tally.WithheldCause = v.Withheld
+		s.tally.WithheldTag = r.tag
 		r.omitOwn()
 		r.setLine([]byte(withheldNotice + v.Withheld))
 	default:

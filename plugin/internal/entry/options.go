@@ -57,8 +57,8 @@ type Tally struct {
 	Unfiltered                int // an exclusion had no time left for them
 	RateLimited               int
 
-	Withheld      int
-	WithheldCause string // of the last
+	Withheld                   int
+	WithheldCause, WithheldTag string // of the last
 }
 
 // A Notice is something that the user should hear once.

@@ -117,7 +117,7 @@ func (l *rateLimit) takeNotices(immediate bool, nowMillis int64) (chunk []byte) 
 		chunk = msgp.AppendMapHeader(chunk, 4)
 		for _, text := range []string{
 			"service", service, "status", "warn",
-			"message", fmt.Sprintf("datadog_logs dropped %d logs of this service in the last minute, as it wrote more than %d a second (service_rate_limit)", count, l.perSecond),
+			"message", fmt.Sprintf("datadog_logs dropped %d of this service's logs in the last minute, as it wrote more than %d a second (service_rate_limit)", count, l.perSecond),
 			"rate_limited",
 		} {
 			chunk = msgp.AppendString(chunk, text)

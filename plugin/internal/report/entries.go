@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -12,6 +13,8 @@ import (
 func (r *Reporter) Tallied(tag string, tally entry.Tally) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// Entries that a timer has sent belong to no chunk, and so have no tag of that.
+	tag = cmp.Or(tag, tally.WithheldTag)
 	for _, each := range [...]struct {
 		count          int
 		level          slog.Level
@@ -20,7 +23,7 @@ func (r *Reporter) Tallied(tag string, tally entry.Tally) {
 		{tally.Redated, slog.LevelWarn, "", "gave entries another time, as Datadog discards those more than 18 hours old or 2 ahead; " +
 			"the true one is in an attribute that ends in _original. Unless they have waited that long, check the parser and the clock"},
 		{tally.Withheld, slog.LevelError, tally.WithheldCause, "withheld messages, as a mask cannot be applied to them; fix what the cause names"},
-		{tally.NoMetadata, slog.LevelWarn, "", "the kubernetes filter gave no metadata, so logs get the tags and masks last seen for their container; " +
+		{tally.NoMetadata, slog.LevelWarn, "", "the kubernetes filter gave no metadata, so logs may lack tags, and get only the masks last seen; " +
 			"check the API server, Fluent Bit's permissions, and that the filter has Buffer_Size 0"},
 		{tally.Unfiltered, slog.LevelWarn, "", "sent logs without trying every exclusion, as the rules have used up their time; make their patterns simpler"},
 		{tally.Skipped, slog.LevelInfo, "", "skipped lines that are over 17 hours old and from before this output's first start; late_logs keep sends them"},
