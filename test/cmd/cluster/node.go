@@ -98,7 +98,7 @@ func startNode(authority *intake.Certificate) error {
 		return err
 	}
 	err = startDaemons(
-		"kube-controller-manager --kubeconfig=kubeconfig --secure-port=0 --leader-elect=false --root-ca-file=ca.pem",
+		"kube-controller-manager --kubeconfig=kubeconfig --secure-port=0 --leader-elect=false --root-ca-file=ca.pem --flex-volume-plugin-dir=volume-plugins",
 		"kube-scheduler --kubeconfig=kubeconfig --secure-port=0 --leader-elect=false",
 		"kubelet --kubeconfig=kubeconfig --config=kubelet.yaml --node-ip="+nodeAddress,
 	)
