@@ -52,7 +52,7 @@ func (p *Process) Metrics() Metrics {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
 	for line := range strings.Lines(string(text)) {
-		if series, rest, found := strings.Cut(line, "} "); found {
+		if series, rest, found := strings.CutLast(line, "} "); found {
 			metrics[series+"}"], _ = strconv.ParseFloat(strings.Fields(rest)[0], 64)
 		}
 	}
