@@ -149,7 +149,7 @@ func TestOneRefusedRecordBehindASmallProxy(t *testing.T) {
 	})
 	h := startWith(t, outputTo(server))
 	h.send("app", rec.Sample(rec.Kubernetes).Chunk(0, 5000))
-	sent := h.trickleUntil(5000, "dropped an entry that the intake refuses while it accepts others tag=app count=1")
+	sent := h.trickleUntil(5000, "has the entry and the response tag=app count=1")
 	h.awaitEntries(server, sent-1)
 	h.stop()
 	if result := tally(t, server, sent); !slices.Equal(result.Missing, []int{poison}) || len(result.Twice) > 0 {

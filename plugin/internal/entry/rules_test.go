@@ -281,3 +281,14 @@ func TestContainerWithNoMetadata(t *testing.T) {
 		expectAs(e, "cart-1", "pay", 4, "kube_namespace:pay", "secret", "health")
 	}
 }
+
+func TestEntryStaysWholeWhenItsMetadataComesBack(t *testing.T) {
+	more := fmt.Sprintf(`,"docker_id":"%064d"`, 1) + rules(maskRule(`failed\s+java`, "X"))
+	chunk := slices.Concat(rec.Events(`{"log":"2027-01-15 08:00:00 ERROR failed"}`),
+		podLines("java.io.IOException: no\n\tat Shop.pay(Shop.java:9)\n2027-01-15 08:00:00 INFO next", more))
+	entries, _ := readSource(encoderOf(options(asAgent)).Chunk(chunk, fmt.Sprintf("kube.var.log.containers.cart-1_shop_app-%064d.log", 1)))
+	want := []string{"2027-01-15 08:00:00 ERROR X.io.IOException: no\n\tat Shop.pay(Shop.java:9)", "2027-01-15 08:00:00 INFO next"}
+	if !slices.Equal(messagesOf(t, entries), want) || !strings.Contains(entries[0], "image_tag:2") {
+		t.Errorf("%q", entries)
+	}
+}

@@ -45,10 +45,13 @@ type stage struct {
 }
 
 type streamID struct {
-	tag       string
-	container *container
-	stderr    bool
-	fields    uint64 // a digest, for records of no container
+	tag    string
+	stderr bool
+
+	// One of these tells the sources of a tag apart.
+	containerID string
+	container   *container // that has no id
+	fields      uint64     // a digest, for records of no container
 }
 
 // A stream is one source of lines.
@@ -68,6 +71,16 @@ type stream struct {
 }
 
 func (s *stream) isOpen() bool { return s.first != nil || s.piece != nil }
+
+// adopt gives the open entry the newest metadata, which may come in the middle of it.
+func (s *stream) adopt(c *container) {
+	s.processor = c.processor
+	for _, r := range [...]*lineRecord{s.first, s.piece} {
+		if r != nil {
+			r.container = c
+		}
+	}
+}
 
 func newStage(e *Encoder, options Options) *stage {
 	s := &stage{Encoder: e, streams: map[streamID]*stream{}, seed: maphash.MakeSeed(), swept: time.Now(), began: e.format.now()}
@@ -192,7 +205,11 @@ func (s *stage) join(r *lineRecord) {
 	case s.inGroup || r.container == nil && !processor.Joins() && !processor.HasRules() && s.format.provider != ProviderECS:
 		s.judge(r, processor, lines.Entry{Text: r.members[r.line].value.Text()})
 	default:
-		s.addPiece(s.streamOf(r, processor), r)
+		st := s.streamOf(r, processor)
+		if st.processor != processor {
+			st.adopt(r.container)
+		}
+		s.addPiece(st, r)
 	}
 }
 
@@ -312,8 +329,13 @@ func (s *stage) endChunk() {
 }
 
 func (s *stage) streamOf(r *lineRecord, processor *lines.Processor) *stream {
-	id := streamID{tag: r.tag, container: r.container, stderr: r.stderr}
-	if r.container == nil && processor.Joins() {
+	id := streamID{tag: r.tag, stderr: r.stderr}
+	switch {
+	case r.container != nil && r.container.ID != "":
+		id.containerID = r.container.ID
+	case r.container != nil:
+		id.container = r.container
+	case processor.Joins():
 		id.fields = s.digestOfFields(r)
 	}
 	if s.last != nil && s.last.id == id {
