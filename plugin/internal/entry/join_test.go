@@ -90,9 +90,9 @@ func TestChunksShareTheFateOfTheirOpenEntry(t *testing.T) {
 		n.result = batcher.Delivered
 		n.flush("b", podLines(trace, ""))
 		// The batcher gives the next chunk up after its first entry.
-		n.Encoder.queue = halfReader{}
+		n.queue = halfReader{}
 		n.flush("b", slices.Concat(podLines("\tat a.b(C.java:1)", ""), podLog(`{"log":"{}","stream":"stderr"}`, "")))
-		n.Encoder.queue = n
+		n.queue = n
 		n.flush("c", podLines(trace, ""))
 		if abandoned := n.Close(); abandoned != 1 || len(n.results) != 5 {
 			t.Errorf("%d abandoned, and the results are %v", abandoned, n.results)

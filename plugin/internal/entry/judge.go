@@ -88,7 +88,8 @@ func (s *stage) judgeFields(r *lineRecord, p *lines.Processor) {
 		s.pass(r)
 		return
 	}
-	json := append(s.rendered[:0], '{')
+	json := s.rendered[:0]
+	json = append(json, '{')
 	var message []byte
 	for i := range r.members {
 		if m := &r.members[i]; r.isOwn(i) {

@@ -55,7 +55,7 @@ func (f *format) keepFitting(members []scan.Member, limit int) []scan.Member {
 	take := func(m scan.Member, valueRoom int) {
 		if size := overhead(m) + min(len(m.Value), valueRoom); size <= room && !bytes.Equal(m.Key, marker.Key) {
 			kept = append(kept, m)
-			room = room - size
+			room -= size
 		}
 	}
 	var first []scan.Member

@@ -77,8 +77,8 @@ func (c *cost) weigh(requests []*intake.Request, compress bool) error {
 		if err != nil {
 			return err
 		}
-		records = records + float64(len(requests[i].Numbers))
-		bodyBytes = bodyBytes + float64(len(requests[i].Body))
+		records += float64(len(requests[i].Numbers))
+		bodyBytes += float64(len(requests[i].Body))
 		if began := time.Now(); compress {
 			sender.Compression{Codec: sender.Gzip, Level: sender.Gzip.DefaultLevel()}.Pack(json, 0)
 			packing += time.Since(began)

@@ -85,8 +85,8 @@ func (f *cpuFigures) add(less [4]float64, theirs, gzip cost) {
 		f.less[i] = append(f.less[i], ratio)
 	}
 	f.overFloor = append(f.overFloor, gzip.micros.over(gzip.compressor).median())
-	f.theirs = f.theirs + theirs.body
-	f.gzip = f.gzip + gzip.body
+	f.theirs += theirs.body
+	f.gzip += gzip.body
 }
 
 func (f *cpuFigures) print(name string) {

@@ -156,7 +156,7 @@ func (r *run) readArrivals() error {
 			return err
 		}
 		r.arrived = append(r.arrived, request.Numbers...)
-		r.read = r.read + 1
+		r.read++
 	}
 	return nil
 }

@@ -119,8 +119,8 @@ func startSubject(plugin, dir string, onDisk bool, fault intake.Fault) (s *subje
 func (s *subject) observe(sentAt []time.Time, from, to time.Time) {
 	if file, err := os.Open(filepath.Join(s.dir, "archive")); err == nil {
 		added, _ := io.ReadAll(io.NewSectionReader(file, s.archiveRead, 1<<40))
-		s.archived = s.archived + bytes.Count(added, []byte("\n"))
-		s.archiveRead = s.archiveRead + int64(len(added))
+		s.archived += bytes.Count(added, []byte("\n"))
+		s.archiveRead += int64(len(added))
 		_ = file.Close()
 	}
 	if second := s.archived / rate; second < len(sentAt) {

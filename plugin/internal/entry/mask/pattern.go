@@ -88,7 +88,8 @@ var memberForms = [...]struct{ beforeKey, beforeValue, afterValue string }{
 func (s *search) addMemberMatches(p *pattern.Pattern, key, value []byte) {
 	before := len(s.spans)
 	for _, form := range &memberForms {
-		line := append(s.form[:0], form.beforeKey...)
+		line := s.form[:0]
+		line = append(line, form.beforeKey...)
 		line = append(line, key...)
 		line = append(line, form.beforeValue...)
 		start := len(line)
