@@ -39,8 +39,11 @@ build/licenses: go.mod
 demo: build build/loader
 	go run ./test/cmd/demo
 
+# The race detector slows the sender's simulations tenfold, so it gets only a sample of them.
 test:
-	$(GO_TEST) -race ./...
+	$(GO_TEST) -race $$(go list ./... | grep -v /test/sending)
+	$(GO_TEST) ./test/sending
+	$(GO_TEST) -race ./test/sending -run 'TestPromisesHold|TestAnyWeather' -rapid.checks 10
 	@command -v "$${FLUENT_BIT:-fluent-bit}" >/dev/null || \
 		echo 'NOTICE: no Fluent Bit is in FLUENT_BIT or on PATH, so the tests that need one were SKIPPED.'
 

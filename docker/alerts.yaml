@@ -64,7 +64,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The section of {{ $labels.name }} has faults. Its last good settings run on, and a restart would fail.
+          summary: The configuration of {{ $labels.name }} has errors. It keeps its last good settings, and a restart would fail.
           runbook: docs/runbook.md#datadoglogssettingsstale
       - alert: FluentBitDown
         # The average catches a crash loop. A target is a Fluent Bit by its job's name, or by what it has served.

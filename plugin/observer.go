@@ -96,7 +96,7 @@ func newObserver(in *host.Instance, options *entry.Options, stale bool) *observe
 		g.metric.Add(0)
 		o.gauges = append(o.gauges, g)
 	}
-	in.Gauge("settings_stale", "1 if a reload found errors in the section, and its last good settings run on.").Add(oneIf(stale))
+	in.Gauge("settings_stale", "1 if a reload found errors in the section, and it keeps its last good settings.").Add(oneIf(stale))
 	for _, reason := range sender.Reasons {
 		o.dropped.AddLabelled(string(reason), 0)
 	}

@@ -136,6 +136,8 @@ func (b *batch) failureToReport(a attempt) *Failure {
 		return a.failure
 	case b.queue == suspectQueue && !a.refused() && b.evidence.tries >= triesToIsolate:
 		return keptFailure(a.failure.Detail)
+	case a.refused() && b.Entries == 1 && b.evidence.tries >= triesToIsolate && b.evidence.strikes == 0:
+		return loneFailure(a.failure.Detail)
 	case a.refused() || b.suspected():
 		return nil
 	default:

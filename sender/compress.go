@@ -81,8 +81,7 @@ func (c Compression) pool() *sync.Pool {
 // newCompressor sees no errors: the level is checked, and the writes go to memory.
 func (c Compression) newCompressor() *compressor {
 	if c.Codec == Zstd {
-		// The library's highest tier takes several times the CPU for a few percent, and would fall behind a node's logs.
-		level := min(zstd.EncoderLevelFromZstd(c.Level), zstd.SpeedBestCompression)
+		level := zstd.EncoderLevelFromZstd(c.Level)
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17))
 		var out []byte
 		return &compressor{func(json []byte) []byte {

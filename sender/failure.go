@@ -36,7 +36,7 @@ func statusFailure(status int, proxyMayAnswer bool) *Failure {
 	f := &Failure{Detail: statusText(status)}
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		f.Advice = "Datadog refuses the API key: check apikey, and that site is the one where the key was made"
+		f.Advice = "Datadog refuses the API key: check apikey or apikey_file, and that site is the one where the key was made"
 		if proxyMayAnswer {
 			f.Advice = "the proxy refuses the request, or Datadog refuses the API key: check that the proxy allows plain HTTP to this address, then apikey and site"
 		}
@@ -66,7 +66,15 @@ func keptFailure(detail string) *Failure {
 	}
 }
 
-const proxyAdvice = "cannot connect through the proxy: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY"
+// loneFailure is about an entry that is refused while nothing else is sent, so the cause may be either.
+func loneFailure(detail string) *Failure {
+	return &Failure{
+		Advice: "the intake refuses the only entry that there is to send: if other logs fail too, check compress, header and any proxy's limits",
+		Detail: detail, Transient: true, OneEntry: true,
+	}
+}
+
+const proxyAdvice = "cannot connect through the proxy: check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY, and tls.proxy.ca_file for an https proxy"
 
 func errorFailure(err error, apiKey string) *Failure {
 	// A server that does not speak HTTP may echo the request, and the error quotes the answer.
@@ -93,7 +101,7 @@ func errorFailure(err error, apiKey string) *Failure {
 	case errors.As(err, &notTLS):
 		f.Advice = "the intake does not speak TLS: check Port, or set TLS off for plain HTTP"
 	case op != nil && op.Op == "remote error":
-		f.Advice = "the intake ended the TLS handshake: if it wants a client certificate, check tls.crt_file and tls.key_file"
+		f.Advice = "the intake ended the TLS handshake: check tls.min_version and tls.max_version, or if it wants a client certificate, tls.crt_file and tls.key_file"
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
 		f.Advice = "the intake did not answer in time: if this lasts, check the network, proxy and request_timeout"
 		f.Transient = true

@@ -175,3 +175,25 @@ func TestFilesInTheResendFolderJoinTheSpool(t *testing.T) {
 		}
 	})
 }
+
+func TestResendFolderOfAnEditedSectionGoesToItsOwner(t *testing.T) {
+	inRoot(t, func(t *testing.T, root string) {
+		edited := shop
+		edited.Alias = "edited"
+		var folders []string
+		for _, identity := range []Identity{shop, pay} {
+			resend := filepath.Join(leave(t, root, identity, 0), resendFolder)
+			check(t, os.Mkdir(resend, folderMode))
+			folders = append(folders, resend)
+		}
+		p := newProcess(t)
+		s := p.start(root, edited)[0]
+		for _, resend := range folders {
+			check(t, os.WriteFile(filepath.Join(resend, rejectedFile), []byte(`{"entry":{"n":1}}`), fileMode))
+		}
+		synctest.Sleep(3 * visitInterval)
+		if s.Stats().Entries != 1 || p.orphans() != 1 {
+			t.Errorf("%+v, and %d orphans", s.Stats(), p.orphans())
+		}
+	})
+}

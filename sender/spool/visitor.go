@@ -59,6 +59,7 @@ func (v *visitor) visit() (pause time.Duration, again bool) {
 		if _, isOwn := v.own[name]; isOwn {
 			continue
 		}
+		v.resendInEarlier(name)
 		entries, isOrphan := v.adopt(name)
 		waiting += entries
 		if isOrphan {

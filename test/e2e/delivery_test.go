@@ -222,7 +222,7 @@ func TestWrongKeyUntilItsFileIsReplaced(t *testing.T) {
 	h.await("several refusals", func() bool { return server.Stats().Statuses[403] >= 7 })
 	check(t, os.Rename(writeFile(t, dir, "new", []byte(intake.Key+"\n")), path))
 	h.expectEachOnce(server, 3000)
-	if complaints := h.complaints(); len(complaints) != 1 || !strings.Contains(complaints[0], "refuses the API key: check apikey, and that site") {
+	if complaints := h.complaints(); len(complaints) != 1 || !strings.Contains(complaints[0], "refuses the API key: check apikey or apikey_file, and that site") {
 		t.Errorf("want one clear error: %q", complaints)
 	}
 }

@@ -40,6 +40,7 @@ func TestReloadThatEndsFluentBitSaysWhatIsLost(t *testing.T) {
 }
 
 func TestLogsBelongToTheKeyThatIsInItsFileNow(t *testing.T) {
+	skipWithoutFluentBit(t)
 	eachWayToEdit(t, func(t *testing.T, setup fluentbit.Setup, restart bool) {
 		e := startEditor(t, setup, team{match: "shop.*", key: "OLD", keyFile: "key"})
 		e.server.SetFault(nil)

@@ -209,7 +209,8 @@ func TestRecoveryStepsInTheManual(t *testing.T) {
 
 	// The stand-in fails the test if an entry arrives with a time that Datadog would discard.
 	server.SetFault(nil)
-	h.followManual("resend", "ORPHAN="+orphan, "SECTION="+own)
+	h.followManual("$FOLDER", "FOLDER="+own)
+	h.followManual("$ORPHAN", "ORPHAN="+orphan, "SECTION="+own)
 	h.awaitMetric(0, orphanedEntries)
 	h.expectEachOnce(server, sent)
 }

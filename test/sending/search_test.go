@@ -3,6 +3,7 @@ package sending
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -424,4 +425,19 @@ func TestKeptEntriesDoNotDelayTheRecoveryFromRefusals(t *testing.T) {
 		r.stream(1, time.Second, time.Minute)
 		r.arrive(r.sent-100, oneTrip)
 	})
+}
+
+func TestRefusalOfTheOnlyEntryIsReported(t *testing.T) {
+	for _, code := range []int{400, 413} {
+		run(t, setup{}, func(r *rig) {
+			r.SetFault(refusing(code, oneOf(0)))
+			r.send(1)
+			time.Sleep(30 * time.Second)
+			r.locked(func() {
+				if len(r.advice) == 0 || !strings.Contains(r.advice[0], "refuses the only entry") {
+					t.Errorf("%d: %q", code, r.advice)
+				}
+			})
+		})
+	}
 }

@@ -80,6 +80,9 @@ func (f *keyFile) read() error {
 		return err
 	}
 	key := unquote(string(content))
+	if key == "" {
+		return errors.New("the file is empty; write the API key into it")
+	}
 	if err := checkKey(key); err != nil {
 		return errors.New("the file's content is " + err.Error())
 	}

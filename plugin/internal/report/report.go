@@ -78,7 +78,7 @@ func (r *Reporter) RequestEnded(attempt sender.Attempt) {
 func (r *Reporter) Truncated(tag string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.note("shortened an entry that is too large or too deeply nested; the limits are 1 MB and 128 levels",
+	r.note("shortened an entry that is too large or too deeply nested; the limits are 1 MB, or less if the intake answers 413, and 128 levels",
 		problem{level: slog.LevelWarn, latest: attrs("tag", tag), unlogged: 1})
 }
 
