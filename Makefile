@@ -43,7 +43,7 @@ demo: build build/loader
 test:
 	$(GO_TEST) -race $$(go list ./... | grep -v /test/sending)
 	$(GO_TEST) ./test/sending
-	$(GO_TEST) -race ./test/sending -run 'TestPromisesHold|TestAnyWeather' -rapid.checks 10
+	$(GO_TEST) -race ./test/sending -run 'TestPromisesHold|TestAnyWeather' -rapid.checks 10 -seeds 2
 	@command -v "$${FLUENT_BIT:-fluent-bit}" >/dev/null || \
 		echo 'NOTICE: no Fluent Bit is in FLUENT_BIT or on PATH, so the tests that need one were SKIPPED.'
 
