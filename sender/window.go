@@ -213,14 +213,14 @@ func (w *window) restart() {
 // When a link slows down, all that is in flight passes its deadline together,
 // although it is still moving. To abort it all would waste what the link has
 // carried, and repeat what has arrived. So a late request is aborted once it has
-// been overtaken, or if its payload is suspected. Where nothing gets a response at all,
-// one is aborted for each timeout, and its retry shows whether the others hang.
+// been overtaken. Where nothing gets a response at all, one is aborted for each
+// timeout, and its retry shows whether the others hang.
 func (w *window) abortLate(now time.Time) {
 	extension := max((maxTimeoutFactor-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/minLinkBytesPerSecond)
 	for _, r := range w.inFlight {
 		switch {
 		case r.aborted || now.Before(r.deadline):
-		case r.overtaken(now), r.suspected, now.Sub(r.deadline) >= extension:
+		case r.overtaken(now), now.Sub(r.deadline) >= extension:
 			r.timeOut()
 		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
 			r.metSilence = true

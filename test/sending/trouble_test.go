@@ -74,8 +74,8 @@ func TestFirewallThatRefusesLinesInTheBacklogStopsNoOther(t *testing.T) {
 					r.SetFault(intake.Refusing(reply, bad))
 					limit := time.Minute
 					if reply.Hang {
-						// Each step of a bisection waits out two timeouts. While all hang, only a probe goes every 10 s.
-						limit = 50 * time.Minute
+						// The bisections take about 500 requests. While all hang, only a probe goes every 10 s.
+						limit = 2 * time.Hour
 					}
 					if traffic {
 						r.stream(1, time.Second, time.Minute)

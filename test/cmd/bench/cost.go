@@ -104,7 +104,7 @@ func (r *run) spend(messages []message, rate int) (spent time.Duration, requests
 	if err != nil {
 		return 0, nil, err
 	}
-	if r.output == null {
+	if r.output.name == null.name {
 		time.Sleep(r.flush)
 	}
 	after, err := r.rest()
@@ -175,7 +175,7 @@ func (r *run) rest() (spent time.Duration, err error) {
 			return err != nil
 		}
 		err = r.readArrivals()
-		return err != nil || r.output == null || len(r.arrived) >= r.sent
+		return err != nil || r.output.name == null.name || len(r.arrived) >= r.sent
 	})
 	return spent, errors.Join(err, waited)
 }

@@ -59,22 +59,30 @@ var nodeLogs = []struct {
 
 // node times the whole process, from containers' files to the intake.
 func (b *bench) node() error {
-	printHeading("A line in a container's file: µs of the whole process's CPU", "Lines", "Built-in, with its filters", "Ours", "Ours over built-in")
+	printHeading("A line in a container's file: µs of the whole process's CPU", "Lines",
+		"Built-in, with its filters", "Ours", "The null output", "Ours over built-in", "Null over built-in")
 	for _, logs := range nodeLogs {
 		dir, count, err := b.writeNode(logs.lines)
 		if err != nil {
 			return err
 		}
 		prefix := strings.ReplaceAll(dir, "/", ".")
-		sides := []output{builtIn, ours.with("provider agent\ncompress zstd")}
+		sides := []output{builtIn, ours.with("provider agent\ncompress zstd"), null}
 		sides[0].inputs = fmt.Sprintf(nodeInput, dir, prefix, multilineFilter, mergeLog)
 		sides[1].inputs = fmt.Sprintf(nodeInput, dir, prefix, "", "")
-		var micros [2]series
+		sides[2].inputs = sides[1].inputs
+		var micros [3]series
 		for range b.rounds {
 			for i, side := range sides {
 				side.onDisk = true
 				err := b.measure(side, 1, "", func(r *run) error {
 					r.sent = count
+					if side.name == null.name {
+						// No arrivals show when all has been read.
+						if err := r.Await(time.Minute, func() bool { return r.hasProcessed(nodeLines) }); err != nil {
+							return err
+						}
+					}
 					spent, err := r.rest()
 					micros[i] = append(micros[i], spent.Seconds()*1e6/nodeLines)
 					return err
@@ -84,9 +92,16 @@ func (b *bench) node() error {
 				}
 			}
 		}
-		printRow(logs.name, figure(micros[0].median()), figure(micros[1].median()), micros[1].over(micros[0]).String())
+		printRow(logs.name, figure(micros[0].median()), figure(micros[1].median()), figure(micros[2].median()),
+			micros[1].over(micros[0]).String(), micros[2].over(micros[0]).String())
 	}
 	return nil
+}
+
+func (r *run) hasProcessed(count int) bool {
+	// Each scrape takes a little CPU from the process.
+	time.Sleep(time.Second)
+	return int(r.Metrics().Sum("fluentbit_output_proc_records_total")) >= count
 }
 
 // writeNode returns a folder of containers' files, and the number of logs in them.

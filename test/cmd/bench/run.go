@@ -133,7 +133,7 @@ func (r *run) close() {
 
 // check fails unless each record that was sent since the last check has arrived once.
 func (r *run) check(err error) error {
-	if err == nil && r.output != null {
+	if err == nil && r.output.name != null.name {
 		err = r.readArrivals()
 		tally := intake.Count(r.sent, r.arrived)
 		if r.mayRepeat {
