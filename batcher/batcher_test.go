@@ -245,7 +245,8 @@ func TestLullEndsTheWaitAndASteadyTrickleDoesNot(t *testing.T) {
 			last = r.submit(sourceOf(1+i, 50))
 			time.Sleep(2 * time.Millisecond)
 		}
-		if await(t, last, Delivered); len(r.requests) != 3 {
+		await(t, last, Delivered)
+		if len(r.requests) != 3 {
 			t.Errorf("%d requests", len(r.requests))
 		}
 	}, func(c *Config) { c.Wait, c.Lull = wait, lull })

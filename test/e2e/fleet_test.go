@@ -219,7 +219,8 @@ func TestHelmExampleCarriesAFullNode(t *testing.T) {
 	peak := h.usage().Peak
 	h.stop()
 	check(t, intake.Count(n.sent, arrived).Err())
-	if t.Logf("%d lines; the greatest lag is %s, that of a new pod %s, and the peak %d MiB", n.sent, lag, newLag, peak>>20); peak > 256<<20 {
+	t.Logf("%d lines; the greatest lag is %s, that of a new pod %s, and the peak %d MiB", n.sent, lag, newLag, peak>>20)
+	if peak > 256<<20 {
 		t.Error("that is past the example's memory limit")
 	}
 }

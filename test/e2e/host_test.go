@@ -56,7 +56,8 @@ func TestFlushOnShutdownLosesNothing(t *testing.T) {
 			log, sent := h.Log(), h.sent
 			h = start(t, setup)
 			h.await("every record", func() bool { return server.Stats().Entries >= sent && len(tally(t, server, sent).Missing) == 0 })
-			if t.Logf("%q: %d twice", lines, len(tally(t, server, sent).Twice)); strings.Contains(log+h.Log(), "corrupt") {
+			t.Logf("%q: %d twice", lines, len(tally(t, server, sent).Twice))
+			if strings.Contains(log+h.Log(), "corrupt") {
 				t.Error("a chunk was called corrupt")
 			}
 		}
@@ -167,7 +168,8 @@ func TestNewSectionWithATypoGetsNoOthersSettings(t *testing.T) {
 	check(t, err)
 	h.Signal(syscall.SIGHUP)
 	_, err = h.Wait(patience)
-	if check(t, err); strings.Contains(h.Log(), "last good") {
+	check(t, err)
+	if strings.Contains(h.Log(), "last good") {
 		t.Error("the section was given another's settings")
 	}
 }

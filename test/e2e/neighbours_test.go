@@ -92,7 +92,8 @@ func TestArchiveRunsOnThroughAnOutageWithNoStorage(t *testing.T) {
 func (h *host) expectResidentUnder(megabytes int) {
 	h.t.Helper()
 	resident := h.usage().Resident / 1e6
-	if h.t.Logf("%d MB are resident", resident); resident >= megabytes && !*raced {
+	h.t.Logf("%d MB are resident", resident)
+	if resident >= megabytes && !*raced {
 		h.t.Errorf("the most is %d MB", megabytes)
 	}
 }

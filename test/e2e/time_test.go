@@ -108,7 +108,8 @@ func TestLateLogsAreRedatedCountedAndReported(t *testing.T) {
 	h.send("old", rec.Array(rec.Int(1000), rec.JSON(`{"n":0}`)))
 	h.awaitMetric(1, "fluentbit_datadog_logs_entries_redated_total")
 	h.expectEachOnce(server, 1)
-	if h.expectComplaints("tag=old count=1"); entriesAt(t, server)[0]["timestamp_original"] != "1000000" {
+	h.expectComplaints("tag=old count=1")
+	if entriesAt(t, server)[0]["timestamp_original"] != "1000000" {
 		t.Error(entriesAt(t, server))
 	}
 }

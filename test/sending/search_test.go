@@ -277,7 +277,8 @@ func TestLoneEntryIsShortenedUntilAccepted(t *testing.T) {
 				// With nothing else to send, they would take turns as probes, for an hour.
 				r.stream(1, time.Second, timeToProve)
 			}
-			if r.expectEachOnce(); t.Failed() {
+			r.expectEachOnce()
+			if t.Failed() {
 				t.Fatalf("%+v", c)
 			}
 			first := r.Accepted()[slices.IndexFunc(r.Accepted(), func(request *intake.Request) bool { return request.Numbers[0] == 0 })]

@@ -252,7 +252,8 @@ func TestBatchThatHasWaitedIsRedatedAndStillFits(t *testing.T) {
 	run(t, setup{sender: redating}, func(r *rig) {
 		r.SetFault(intake.Always(intake.Reply{Status: 503, Header: http.Header{"Retry-After": {"300"}}}))
 		r.sendSized(1000, 4998)
-		if time.Sleep(29 * time.Minute); passes.Load() > 0 {
+		time.Sleep(29 * time.Minute)
+		if passes.Load() > 0 {
 			t.Error("a young batch was unpacked")
 		}
 		time.Sleep(3 * time.Minute)

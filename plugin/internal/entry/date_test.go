@@ -101,7 +101,8 @@ func TestDatadogKeepsEveryEntry(t *testing.T) {
 				}
 				for name, want := range decodeEntry(t, text) {
 					for fmt.Sprint(members[name]) != fmt.Sprint(want) {
-						if name += "_original"; len(name) > 100 {
+						name += "_original"
+						if len(name) > 100 {
 							t.Fatalf("a value of %s is lost in %s", text, entry)
 						}
 					}

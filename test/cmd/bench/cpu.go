@@ -70,7 +70,8 @@ func (b *bench) cpu() error {
 		}
 		printRow(append(row, figure(gzip.body/theirs.body), figure(zstd.body/theirs.body))...)
 		drawing.add(s.name, theirs.micros.median(), gzip.micros.median(), gzip.compressor.median())
-		if all.add(less, theirs, gzip); i >= len(madeUp) {
+		all.add(less, theirs, gzip)
+		if i >= len(madeUp) {
 			onlyReal.add(less, theirs, gzip)
 		}
 	}

@@ -74,7 +74,8 @@ func run(plugin string, outage time.Duration) error {
 				s.observe(sentAt, from, to)
 			})
 		}
-		if feeding.Wait(); errors.Join(errs...) != nil {
+		feeding.Wait()
+		if errors.Join(errs...) != nil {
 			return errors.Join(errs...)
 		}
 		if second%60 == 0 {

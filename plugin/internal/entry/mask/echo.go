@@ -64,7 +64,7 @@ func (e *Echo) Touches(value packed.Value) bool {
 
 func (e *Echo) hidesScalar(p packed.Value) bool {
 	if n, isNumber := p.Number(); isNumber {
-		return e.hides([]byte(spell(n)))
+		return e.hides([]byte(formatNumber(n)))
 	}
 	text, _ := p.Token()
 	return e.hides(text)
@@ -104,7 +104,7 @@ func wordsOf(text []byte) iter.Seq[string] {
 			word := string(bytes.TrimRight(field, "."))
 			if isDigit(field, 0) || field[0] == '-' {
 				if n, err := strconv.ParseFloat(word, 64); err == nil {
-					word = spell(n)
+					word = formatNumber(n)
 				}
 			}
 			if word != "" && !yield(word) {
@@ -114,4 +114,4 @@ func wordsOf(text []byte) iter.Seq[string] {
 	}
 }
 
-func spell(n float64) string { return strconv.FormatFloat(math.Abs(n), 'f', -1, 64) }
+func formatNumber(n float64) string { return strconv.FormatFloat(math.Abs(n), 'f', -1, 64) }
