@@ -51,12 +51,13 @@ func (b *breaker) admitsFresh(freshInFlight int) bool {
 	return !b.open || b.freshFailures+freshInFlight < failuresToOpen
 }
 
-// startProbe asks every other probe for a single entry, as what looks like an outage may be a refused entry in each batch.
+// startProbe asks every other probe for a single entry, as what looks like an outage may be a refused
+// entry in each batch. Where the intake is up, that is the likely cause, so it asks every probe.
 func (b *breaker) startProbe(r *request, now time.Time) {
 	b.probes++
 	b.probeAt = now.Add(maxProbeGap)
 	r.isProbe = true
-	r.wantsSample = b.probes%2 == 0 && b.lastFailureMayBePayload && r.queue != freshQueue
+	r.wantsSample = (b.probes%2 == 0 || !b.open) && b.lastFailureMayBePayload && r.queue != freshQueue
 }
 
 // record takes in how a request ended.

@@ -144,7 +144,7 @@ func TestProxies(t *testing.T) {
 			h := start(t, setup)
 			h.send("app", rec.Numbered(0, 3000))
 			if name == "wrong password" {
-				h.awaitLog(`check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY; logs are kept and retried cause="the proxy answered 407`)
+				h.awaitLog(`check the address, user and password in proxy, HTTPS_PROXY or HTTP_PROXY, and tls.proxy.ca_file for an https proxy; logs are kept and retried cause="the proxy answered 407`)
 			} else {
 				h.expectEachOnce(server, 3000)
 			}
