@@ -40,7 +40,8 @@ type request struct {
 
 	// The window sets these.
 	deadline        time.Time
-	expected        time.Time // when it should have had its response, judging by later requests
+	extension       time.Duration // how long past the deadline it may go on
+	expected        time.Time     // when it should have had its response, judging by later requests
 	respondedBefore totals
 	sendingFor      time.Duration // from the start of the last request that had its response before this one began
 	round           int

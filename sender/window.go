@@ -218,9 +218,13 @@ func (w *window) restart() {
 func (w *window) abortLate(now time.Time) {
 	extension := max((maxTimeoutFactor-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/minLinkBytesPerSecond)
 	for _, r := range w.inFlight {
+		if !now.Before(r.deadline) {
+			// It never shrinks, or the first responses of a slow queue would abort the last ones.
+			r.extension = max(r.extension, extension)
+		}
 		switch {
 		case r.aborted || now.Before(r.deadline):
-		case r.overtaken(now), now.Sub(r.deadline) >= extension:
+		case r.overtaken(now), now.Sub(r.deadline) >= r.extension:
 			r.timeOut()
 		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
 			r.metSilence = true
