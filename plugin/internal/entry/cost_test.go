@@ -73,11 +73,13 @@ func TestRateLimitCutsOnlyTheServiceThatFloods(t *testing.T) {
 				n.flush("a", logsAt(second, 20, `{"service":"flood",`+members+`}`))
 			}
 		}
+		n.mu.Lock()
 		counts := n.observer.(*notes)
 		if counts.entries["calm"] != 30 || counts.entries["flood"] != 30+60*len(errors) || counts.RateLimited != 2970 {
 			t.Errorf("%v, %+v", counts.entries, counts.Tally)
 		}
 		n.entries = nil
+		n.mu.Unlock()
 		time.Sleep(10 * time.Minute)
 		n.mu.Lock()
 		defer n.mu.Unlock()

@@ -2,6 +2,7 @@ package entry
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -249,8 +250,10 @@ func TestEntriesDoNotDependOnWhereChunksAreCut(t *testing.T) {
 				chunks = append(chunks, rest[:size])
 				rest = rest[size:]
 				n.flush("tag", chunk)
-				sent := strings.Join(n.entries, "")
-				for number := range n.results {
+				n.mu.Lock()
+				sent, done := strings.Join(n.entries, ""), slices.Collect(maps.Keys(n.results))
+				n.mu.Unlock()
+				for _, number := range done {
 					if slices.ContainsFunc(chunks[number], func(line writtenLine) bool { return !strings.Contains(sent, line.mark) }) {
 						t.Fatalf("chunk %d is acknowledged too early", number)
 					}
