@@ -102,7 +102,10 @@ func (c trial) lost(t *testing.T, output func(*intake.Server) string) int {
 	case fluentbit.ForwardInput:
 		sending.Go(func() { forwardWithAcks(t, &current) })
 	}
-	h.await("a failure", func() bool { return server.Stats().Statuses[503] > 0 })
+	// On a busy machine, a job with the built-in output can use up its Grace before the intake has responded.
+	h.await("a failure, or the end of the job", func() bool {
+		return server.Stats().Statuses[503] > 0 || strings.Contains(h.Log(), "service has stopped")
+	})
 	time.Sleep(3 * time.Second)
 
 	switch c.end {

@@ -122,10 +122,10 @@ func (h *host) run(script string) string {
 	return string(output)
 }
 
-// follow runs a block of the manual line by line, and plays the part of systemd.
+// follow runs a block of the manual command by command, and plays the part of systemd.
 func (h *host) follow(block string) {
 	h.t.Helper()
-	for line := range strings.Lines(block) {
+	for line := range strings.Lines(strings.ReplaceAll(block, "||\n", "||")) {
 		line = strings.TrimSpace(line)
 		if line == "sudo systemctl restart fluent-bit" {
 			h.restart()
