@@ -3,7 +3,6 @@ package sender
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 )
 
@@ -68,6 +67,14 @@ func (s *Sender) acquire(waiting, sending context.Context, b *batch) (*permit, e
 		b.permit = nil
 		return p, nil
 	}
+	if b.queue == backlogQueue && b.bisection != nil && !b.bisection.hasAccepted() {
+		// Its rank improves if the other half is accepted, so it then queues anew.
+		var requeue context.CancelCauseFunc
+		waiting, requeue = context.WithCancelCause(waiting)
+		defer requeue(nil)
+		stop := context.AfterFunc(b.bisection.untilAccepted, func() { requeue(errBatchChanged) })
+		defer stop()
+	}
 	r := &request{
 		queue:        b.queue,
 		size:         b.size(),
@@ -86,7 +93,7 @@ func (s *Sender) acquire(waiting, sending context.Context, b *batch) (*permit, e
 func (s *Sender) post(sending context.Context, p *permit, b *batch) attempt {
 	a := attempt{sample: noSample, began: p.began}
 	if p.wantsSample && b.Entries > 1 {
-		a.sample = rand.N(b.Entries)
+		a.sample = b.nextSample()
 	}
 	var redated int
 	a.payload, redated, a.err = s.prepare(b, a.sample)

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"datadoglogs/sender/spool"
@@ -30,6 +31,8 @@ type batch struct {
 	failures     int       // not counting those at which the intake took nothing
 	failingSince time.Time // where retry_timeout counts from
 	bisection    *bisection
+	side         side // in the bisection
+	samples      int  // of single entries that have failed
 	evidence     evidence
 	isolated     bool // it is counted in Sender.isolated
 }
@@ -52,7 +55,19 @@ func (b *batch) rank() int {
 	if b.bisection == nil {
 		return 0
 	}
-	return b.bisection.rank() + max(b.evidence.tries-1, 0)
+	return b.bisection.rank(b.side) + max(b.evidence.tries-1, 0) + b.samples
+}
+
+// nextSample is the position of an entry to send alone. A half begins with its outer end, as that is likeliest to be good.
+func (b *batch) nextSample() int {
+	switch {
+	case b.bisection == nil || b.samples > 0:
+		return rand.N(b.Entries)
+	case b.side == firstHalf:
+		return 0
+	default:
+		return b.Entries - 1
+	}
 }
 
 // size is that on the link, roughly.

@@ -45,7 +45,7 @@ func (s *Sender) deliver(b *batch) {
 
 		// Failed.
 		case b.shouldSplit(a):
-			s.split(b, b.newBisection(a), !a.refused())
+			s.split(b, b.bisect(a), !a.refused())
 		case b.shouldShorten(a):
 			b.shorten(a)
 		case b.shouldReject(a):
@@ -77,7 +77,9 @@ func (s *Sender) noteFailure(b *batch, a attempt) {
 	if b.failingSince.IsZero() && (b.queue == suspectQueue || b.bisection == nil && !a.refused()) {
 		b.failingSince = a.began
 	}
-	if a.mayBlamePayload() && !a.isSample() {
+	if a.isSample() {
+		b.samples++
+	} else if a.mayBlamePayload() {
 		b.evidence.add(a.health.controls, a.tooLarge() && s.sizeLimit.explains413(a.payload.JSONSize))
 	}
 }
@@ -92,7 +94,7 @@ func (s *Sender) noteAcceptance(b *batch, a attempt) {
 	if b.bisection == nil {
 		return
 	}
-	b.bisection.accepted.Store(true)
+	b.bisection.noteAccepted()
 	// After a wait, it may be the intake that has changed.
 	if b.bisection.tooLarge > 0 && a.began.Sub(b.bisection.at) < time.Second {
 		s.sizeLimit.shrink(b.bisection.tooLarge)
@@ -107,8 +109,8 @@ func (b *batch) shouldSplit(a attempt) bool {
 	return a.refused() || b.suspected() && b.evidence.tries >= triesToSplit
 }
 
-func (b *batch) newBisection(a attempt) *bisection {
-	halves := &bisection{parent: b.bisection, at: time.Now()}
+func (b *batch) bisect(a attempt) *bisection {
+	halves := newBisection(b.bisection, b.side)
 	if a.tooLarge() {
 		halves.tooLarge = a.payload.JSONSize
 	}

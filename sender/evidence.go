@@ -1,9 +1,6 @@
 package sender
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 const (
 	// Most failures pass by themselves. Unless the intake has said that it refuses the payload,
@@ -28,31 +25,6 @@ const (
 	// No exit waits for a suspect that has failed so many times.
 	triesToIsolate = 6
 )
-
-// A bisection is what the two halves of a failing batch share.
-type bisection struct {
-	parent   *bisection
-	at       time.Time
-	tooLarge int         // the batch's size, if it drew 413
-	accepted atomic.Bool // one of the halves was
-}
-
-// rank places a half among the batches of the backlog, which have 0. Refused entries mostly
-// come in runs, so it goes by the number of splits since a related half was accepted.
-func (b *bisection) rank() int {
-	// The first two levels go before the backlog, as most bisections end there with good entries.
-	const headStart = 2
-	rank := -headStart
-	for ; b != nil && !b.accepted.Load(); b = b.parent {
-		if b.tooLarge > 0 {
-			// The smallest go first, as they show the limit for all others.
-			rank--
-		} else {
-			rank++
-		}
-	}
-	return rank
-}
 
 // evidence is what speaks for a batch's content being the cause of its failures.
 type evidence struct {

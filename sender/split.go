@@ -21,7 +21,8 @@ func (s *Sender) split(b *batch, shared *bisection, isRetry bool) {
 		return
 	}
 	// The first half takes the failed request's place among the retries that the limiter allows.
-	halves[0].isRetry = isRetry
+	halves[firstHalf].isRetry = isRetry
+	halves[secondHalf].side = secondHalf
 	for _, half := range halves {
 		half.bisection = shared
 		s.spawn(func() { s.deliver(half) })
@@ -37,10 +38,13 @@ func (s *Sender) removeSample(b *batch, sample int) {
 		s.divisionFailed(b, err)
 		return
 	}
+	if b.bisection != nil {
+		b.bisection.noteAccepted()
+	}
 	rest := pieces[0]
 	// The sample counts as an accepted half, so the rest goes before the backlog.
-	rest.bisection = &bisection{}
-	rest.bisection.accepted.Store(true)
+	rest.bisection = newBisection(nil, firstHalf)
+	rest.bisection.noteAccepted()
 	if rest.Entries > 1 {
 		// The failure that led to the probe counts towards a split.
 		rest.evidence.tries = 1
