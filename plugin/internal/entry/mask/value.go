@@ -15,7 +15,8 @@ import (
 // If anything changes, the result is built in the buffer.
 func (m *Masker) Value(key []byte, value packed.Value, buffer *[]byte) (masked packed.Value, changed bool) {
 	// The texts and keys stand in the packed bytes as they are, so one reading rules out most values.
-	if m.IsHarmless(key) && m.IsHarmless(value) && !m.hasNumberToSearch(value) {
+	// A lone string gets that reading below.
+	if value.Kind() != msgp.StrType && m.IsHarmless(key) && m.IsHarmless(value) && !m.hasNumberToSearch(value) {
 		return value, false
 	}
 	wholeValues := 0

@@ -58,6 +58,16 @@ func (s sequence) chance() float64 {
 	return chance
 }
 
+// union allows in each place what either sequence does. They have the same length.
+func (s sequence) union(other sequence) (both sequence) {
+	for i, c := range s {
+		members := []byte(c.members + other[i].members)
+		slices.Sort(members)
+		both = append(both, classOf(string(slices.Compact(members))))
+	}
+	return both
+}
+
 func (h Hint) chance() (chance float64) {
 	for _, s := range h {
 		chance += s.chance()

@@ -60,6 +60,25 @@ func TestPatternsFindWhatRegexpFinds(t *testing.T) {
 	})
 }
 
+func TestSieveWithSharedPlacesMissesNoHint(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		words := rapid.SliceOfN(rapid.StringMatching(`[a-z_]{5,7}`), 20, 60).Draw(t, "words")
+		var hints []Hint
+		for _, word := range words {
+			hints = append(hints, WordHint([]string{word}))
+		}
+		sieve := NewSieve(hints)
+		for i, word := range words {
+			if sieve.Scan([]byte("a "+strings.ToUpper(word)+"=1"))&Bit(i) == 0 {
+				t.Fatalf("%s is missed", word)
+			}
+		}
+		if found := sieve.Scan([]byte("2027-01-06 10:00:00 200")); found != 0 {
+			t.Fatalf("%b is found in a text with no letter", found)
+		}
+	})
+}
+
 func TestUsualPatternsRuleOutUsualLines(t *testing.T) {
 	line := []byte("2027-01-06 10:00:00.123 INFO Failed password for ann from 10.2.0.7, see https://shop.test/token/7")
 	for _, expression := range []string{

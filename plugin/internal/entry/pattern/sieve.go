@@ -3,6 +3,7 @@ package pattern
 import (
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // A Sieve looks for many hints in one reading of a text. It is the Shift-And algorithm:
@@ -23,49 +24,86 @@ type pass struct {
 // Bit stands for a hint in the result of Scan. Past 64 hints, bits are shared.
 func Bit(position int) uint64 { return 1 << (position % 64) }
 
+// A slot is the places of one sequence, or of several that share them.
+type slot struct {
+	places sequence
+	result uint64
+}
+
 // NewSieve takes a nil hint for one that every text holds.
 func NewSieve(hints []Hint) *Sieve {
 	s := &Sieve{}
+	var slots []slot
 	for i, hint := range hints {
 		if hint == nil {
 			s.always |= Bit(i)
 		}
 		for _, places := range hint {
-			s.add(places, Bit(i))
+			slots = append(slots, slot{places, Bit(i)})
 		}
 	}
-	if len(s.passes) > 0 {
-		s.add(sequenceOf(string(kelvinSign)), math.MaxUint64)
-		s.add(sequenceOf(string(longS)), math.MaxUint64)
+	if len(slots) == 0 {
+		return s
+	}
+	slots = append(slots, slot{sequenceOf(string(kelvinSign)), math.MaxUint64}, slot{sequenceOf(string(longS)), math.MaxUint64})
+	s.passes = layOut(slots)
+	if len(s.passes) > 1 {
+		// Each pass reads the whole text again.
+		s.passes = layOut(share(slots))
 	}
 	return s
 }
 
-func (s *Sieve) add(places sequence, result uint64) {
-	for _, p := range s.passes {
-		for word, used := range p.used {
-			if used+len(places) <= 64 {
-				p.add(word, places, result)
-				return
-			}
+// share lets rare sequences of one length use the same places. Any mixture of them then counts as each.
+func share(slots []slot) (shared []slot) {
+	for _, added := range slots {
+		at := slices.IndexFunc(shared, added.canShareWith)
+		if at < 0 {
+			shared = append(shared, added)
+			continue
 		}
+		shared[at] = slot{shared[at].places.union(added.places), shared[at].result | added.result}
 	}
-	p := &pass{}
-	p.add(0, places, result)
-	s.passes = append(s.passes, p)
+	return shared
 }
 
-func (p *pass) add(word int, places sequence, result uint64) {
+func (s slot) canShareWith(other slot) bool {
+	const maxMixtureChance = 1e-6
+	if len(s.places) != len(other.places) {
+		return false
+	}
+	return s.places.union(other.places).chance()-s.places.chance()-other.places.chance() < maxMixtureChance
+}
+
+func layOut(slots []slot) (passes []*pass) {
+	for _, each := range slots {
+		at := slices.IndexFunc(passes, func(p *pass) bool { return p.wordFor(each) >= 0 })
+		if at < 0 {
+			at = len(passes)
+			passes = append(passes, &pass{})
+		}
+		passes[at].add(each)
+	}
+	return passes
+}
+
+// wordFor is -1 if neither word has room.
+func (p *pass) wordFor(s slot) int {
+	return slices.IndexFunc(p.used[:], func(used int) bool { return used+len(s.places) <= 64 })
+}
+
+func (p *pass) add(s slot) {
+	word := p.wordFor(s)
 	first := p.used[word]
-	last := first + len(places) - 1
-	for i, c := range places {
+	last := first + len(s.places) - 1
+	for i, c := range s.places {
 		for _, member := range []byte(c.members) {
 			p.allowed[member][word] |= 1 << (first + i)
 		}
 	}
 	p.first[word] |= 1 << first
 	p.last[word] |= 1 << last
-	p.hints[word][last] = result
+	p.hints[word][last] = s.result
 	// The bit after a sequence stays clear, so that a shift and an addition can be one instruction.
 	p.used[word] = last + 2
 }
