@@ -15,32 +15,14 @@ import (
 // testKeysVariable asks a dry run to test each API key with Datadog.
 const testKeysVariable = "DATADOG_LOGS_TEST_KEYS"
 
-func sectionOf(section host.Section) config.Section {
-	convert := func(typed []host.Setting) (settings []config.Setting) {
-		for _, setting := range typed {
-			settings = append(settings, config.Setting(setting))
-		}
-		return settings
-	}
-	converted := config.Section{
-		Settings: convert(section.Settings), Service: convert(section.Service), MatchesAll: section.MatchesAll, Partial: section.Partial, Siblings: section.Siblings,
-		OpensProxyCA: host.OpensProxyCA(), IsRegex: host.IsRegex,
-	}
-	for _, input := range section.Inputs {
-		converted.Inputs = append(converted.Inputs, convert(input))
-	}
-	for _, filter := range section.Filters {
-		converted.Filters = append(converted.Filters, convert(filter))
-	}
-	return converted
-}
-
-func parse(section host.Section) (config.Config, error) {
-	return config.Parse(sectionOf(section), os.Getenv)
+func parse(section config.Section) (config.Config, error) {
+	section.OpensProxyCA = host.OpensProxyCA()
+	section.IsRegex = host.IsRegex
+	return config.Parse(section, os.Getenv)
 }
 
 // check sends no log, and touches no spool.
-func check(sections []host.Section) (faults []error) {
+func check(sections []config.Section) (faults []error) {
 	for _, section := range sections {
 		settings, err := parse(section)
 		if testKeys := os.Getenv(testKeysVariable); !config.IsSwitch(testKeys) {
@@ -56,14 +38,14 @@ func check(sections []host.Section) (faults []error) {
 	return faults
 }
 
-func isPreview(section host.Section) bool {
+func isPreview(section config.Section) bool {
 	settings, _ := parse(section)
 	return settings.Preview
 }
 
 // lastGood returns the settings that a section with faults had before a reload. Fluent Bit
 // routes by the Match that is typed now, so it must be one whose Match is unchanged.
-func lastGood(previous []config.Config, sections []host.Section, own int) (settings config.Config, found bool) {
+func lastGood(previous []config.Config, sections []config.Section, own int) (settings config.Config, found bool) {
 	if isPreview(sections[own]) {
 		// The last good settings would send what was meant only to be shown.
 		return settings, false
@@ -92,7 +74,7 @@ func lastGood(previous []config.Config, sections []host.Section, own int) (setti
 				continue
 			}
 			if section == own {
-				return previous[choice].In(sectionOf(sections[own])), true
+				return previous[choice].In(sections[own]), true
 			}
 			served[section] = true
 			free = slices.Delete(free, choice, choice+1)

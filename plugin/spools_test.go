@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"datadoglogs/plugin/internal/config"
-	"datadoglogs/plugin/internal/host"
 	"datadoglogs/sender/spool"
 )
 
@@ -51,14 +50,14 @@ func TestOwner(t *testing.T) {
 }
 
 // sectionsOf reads sections of the form "match/key", with "/typo" after a faulty one.
-func sectionsOf(text string) (all []host.Section) {
+func sectionsOf(text string) (all []config.Section) {
 	for section := range strings.FieldsSeq(text) {
 		parts := strings.Split(section, "/")
-		settings := []host.Setting{{Key: "url", Value: "http://intake.test"}, {Key: "match", Value: parts[0]}, {Key: "apikey", Value: parts[1]}}
+		settings := []config.Setting{{Key: "url", Value: "http://intake.test"}, {Key: "match", Value: parts[0]}, {Key: "apikey", Value: parts[1]}}
 		if len(parts) > 2 {
-			settings = append(settings, host.Setting{Key: "compress", Value: "gzp"})
+			settings = append(settings, config.Setting{Key: "compress", Value: "gzp"})
 		}
-		all = append(all, host.Section{Settings: settings})
+		all = append(all, config.Section{Settings: settings})
 	}
 	return all
 }
@@ -93,7 +92,7 @@ func TestLastGoodSettingsNeedTheSameMatch(t *testing.T) {
 func TestLastGoodSettingsFollowTheNewInputs(t *testing.T) {
 	good, _ := parse(sectionsOf("a/1")[0])
 	sections := sectionsOf("a/1/typo")
-	sections[0].Inputs = [][]host.Setting{{{Key: "Name", Value: "tail"}, {Key: "DB", Value: "/state/tail.db"}}}
+	sections[0].Inputs = [][]config.Setting{{{Key: "Name", Value: "tail"}, {Key: "DB", Value: "/state/tail.db"}}}
 	if settings, _ := lastGood([]config.Config{good}, sections, 0); !strings.HasPrefix(settings.Spool.Root, "/state/") {
 		t.Errorf("%+v", settings.Spool)
 	}

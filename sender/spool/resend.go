@@ -54,18 +54,6 @@ func (v *visitor) resend(own *store, section Section) {
 	}
 }
 
-// resendInEarlier is for a folder that no section writes to any more, as after an edit.
-// The logs then have the same owner as any that wait in it.
-func (v *visitor) resendInEarlier(name string) {
-	identity, err := v.identityOf(name)
-	if err != nil {
-		return
-	}
-	earlier := v.root.store(name)
-	earlier.folder.setIdentity(identity, true)
-	v.resend(earlier, v.Sections[0])
-}
-
 // takeIn moves a file's entries into the store's folder.
 func (s *store) takeIn(path string) (entries int, err error) {
 	item, isBatch := parseName(filepath.Base(path))

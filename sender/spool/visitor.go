@@ -59,7 +59,6 @@ func (v *visitor) visit() (pause time.Duration, again bool) {
 		if _, isOwn := v.own[name]; isOwn {
 			continue
 		}
-		v.resendInEarlier(name)
 		entries, isOrphan := v.adopt(name)
 		waiting += entries
 		if isOrphan {
@@ -131,6 +130,12 @@ func (v *visitor) openOwn(section Section, existing []string) (name string) {
 // empty. A folder that cannot be read counts as one entry.
 func (v *visitor) adopt(name string) (entries int, isOrphan bool) {
 	old := v.root.store(name)
+	identity, err := v.identityOf(name)
+	if err == nil {
+		old.folder.setIdentity(identity, true)
+		// What is sent again has the same owner as any log that waits in the folder.
+		v.resend(old, v.Sections[0])
+	}
 	if !v.adopted[name] {
 		if err := old.scan(true); err != nil {
 			v.reportOrphan(old, Identity{}, err)
@@ -147,14 +152,12 @@ func (v *visitor) adopt(name string) (entries int, isOrphan bool) {
 		return entries, false
 	}
 
-	identity, err := v.identityOf(name)
 	owner := v.owner(identity)
 	if err != nil || owner == nil {
 		v.reportOrphan(old, identity, err)
 		return entries, true
 	}
 	v.adopted[name] = true
-	old.folder.setIdentity(identity, true)
 	owner.Spool.attach(old, false)
 	owner.Log.Info("sending the logs that wait in "+old.folder.path, "entries", entries)
 	v.reportForeign(old, *owner)

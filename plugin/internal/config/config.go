@@ -18,14 +18,17 @@ import (
 	"datadoglogs/sender"
 )
 
-// A Setting is one line of the section.
+// A Setting is one line of a section, with its ${variables} expanded.
 type Setting struct {
-	Key, Value    string
-	NotText       bool   // it is a YAML map, or an empty list
-	EmptyVariable string // a ${variable} in the value that has given nothing
+	Key, Value string
+	// NotText is set for a YAML map or an empty list, which Fluent Bit 3.2 reports and then ignores.
+	NotText bool
+	// EmptyVariable is the first ${variable} in the value that has given nothing.
+	EmptyVariable string
 }
 
-// A Section is what the host can tell of an [OUTPUT] section.
+// A Section is an [OUTPUT] section as it was typed. Fluent Bit's own reading of
+// it keeps no trace of an empty value, or of a port that is no number.
 type Section struct {
 	Settings        []Setting
 	Service         []Setting // the [SERVICE] section
@@ -34,8 +37,12 @@ type Section struct {
 	Siblings int
 	// MatchesAll is set if this is the only output of the only input. It then needs no Match.
 	MatchesAll bool
-	// Partial is set if the keys that Fluent Bit keeps for itself could not be read.
+
+	// Partial is set where the text cannot be had. Settings then lacks the keys that
+	// Fluent Bit keeps for itself, such as Host and Match, and all but the first
+	// line of a key. Nothing is known of the other sections.
 	Partial bool
+
 	// OpensProxyCA is set if Fluent Bit itself loads the CAs for a proxy.
 	OpensProxyCA bool
 	// IsRegex, if set, knows Fluent Bit's syntax.

@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"datadoglogs/plugin/internal/config"
 )
 
 var checked bool
@@ -57,7 +59,7 @@ func checkSections() (sound bool) {
 	return sound
 }
 
-func unstartedSections() []Section {
+func unstartedSections() []config.Section {
 	// The executable's own variables (src/fluent-bit.c, 3.2.3 to 5.1.1) confirm each other.
 	var config unsafe.Pointer
 	if !exports("ctx", "config", "flb_output_new", "flb_output_instance_destroy", "flb_output_set_property") || !attempt(func() bool {

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"github.com/fluent/fluent-bit-go/output"
+
+	"datadoglogs/plugin/internal/config"
 )
 
 // get is the published way to read a key. It gives the first value, and none for the keys that the host keeps for itself.
@@ -31,12 +33,12 @@ func (in *Instance) readSections() {
 }
 
 // readSections returns the plugin's sections, or nil. It expands variables through an instance.
-func readSections(config, instance unsafe.Pointer) (sections []Section) {
-	if config == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name", "flb_output_get_property") {
+func readSections(hostConfig, instance unsafe.Pointer) (sections []config.Section) {
+	if hostConfig == nil || !exports("flb_config_set_program_name", "flb_sds_destroy", "flb_cf_section_get_by_name", "flb_output_get_property") {
 		return nil
 	}
 	attempt(func() bool {
-		found := findDocument(config)
+		found := findDocument(hostConfig)
 		if found == nil {
 			return false
 		}
@@ -53,14 +55,14 @@ func readSections(config, instance unsafe.Pointer) (sections []Section) {
 }
 
 // sectionsNamed panics on a layout that it does not know.
-func sectionsNamed(document unsafe.Pointer, name string) (all [][]Setting) {
+func sectionsNamed(document unsafe.Pointer, name string) (all [][]config.Setting) {
 	first := C.flb_cf_section_get_by_name(document, cString(name))
 	if first == nil {
 		return nil
 	}
 	// There is one [SERVICE], which is in no list of its like.
 	if name == "service" {
-		return [][]Setting{properties(first)}
+		return [][]config.Setting{properties(first)}
 	}
 	for link := &first.siblings; link != first.siblings.prev; link = link.next {
 		typed := (*C.struct_flb_cf_section)(unsafe.Add(unsafe.Pointer(link), -int(unsafe.Offsetof(first.siblings))))
@@ -97,7 +99,7 @@ func findDocument(config unsafe.Pointer) unsafe.Pointer {
 }
 
 // properties gives each member of a YAML list as a line of its own. It panics on a layout that it does not know.
-func properties(section *C.struct_flb_cf_section) (settings []Setting) {
+func properties(section *C.struct_flb_cf_section) (settings []config.Setting) {
 	head := section.properties
 	for link := head.next; link != head; link = link.next {
 		if link.next.prev != link {
@@ -111,10 +113,10 @@ func properties(section *C.struct_flb_cf_section) (settings []Setting) {
 		}
 		key := C.GoString(pair.key)
 		if len(values) == 0 {
-			settings = append(settings, Setting{Key: key, NotText: true})
+			settings = append(settings, config.Setting{Key: key, NotText: true})
 		}
 		for _, value := range values {
-			setting := Setting{Key: key, NotText: value._type != C.VARIANT_STRING}
+			setting := config.Setting{Key: key, NotText: value._type != C.VARIANT_STRING}
 			if !setting.NotText {
 				setting.Value = C.GoString((*C.char)(value.data))
 			}

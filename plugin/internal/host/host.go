@@ -39,6 +39,8 @@ import (
 	"unsafe"
 
 	"github.com/fluent/fluent-bit-go/output"
+
+	"datadoglogs/plugin/internal/config"
 )
 
 // An Output is the plugin's side of one [OUTPUT] section.
@@ -61,7 +63,7 @@ type Plugin struct {
 	Keys map[string]string
 	// Check is given the sections that will not start, in a dry run or after a
 	// failed start. It returns the faults of each.
-	Check func(sections []Section) []error
+	Check func(sections []config.Section) []error
 	// Start is called for each section.
 	Start func(*Instance) (Output, error)
 	// Run is called when all sections have started, and before any flush.
@@ -82,7 +84,7 @@ type Instance struct {
 	config unsafe.Pointer         // struct flb_config; nil if it was not found
 	output Output
 
-	sections []Section // all of the plugin's; nil if they cannot be read
+	sections []config.Section // all of the plugin's; nil if they cannot be read
 	position int       // of the instance's own among them
 
 	parking *parking      // nil where flushes block

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"datadoglogs/plugin/internal/config"
 )
 
 func TestWhyAnOutputStops(t *testing.T) {
@@ -104,9 +106,9 @@ func TestWatcherTellsEachStageOnceAndOnlyWhileThereIsWork(t *testing.T) {
 	})
 }
 
-func lines(pairs ...string) (settings []Setting) {
+func lines(pairs ...string) (settings []config.Setting) {
 	for pair := range slices.Chunk(pairs, 2) {
-		settings = append(settings, Setting{Key: pair[0], Value: pair[1]})
+		settings = append(settings, config.Setting{Key: pair[0], Value: pair[1]})
 	}
 	return settings
 }
@@ -114,19 +116,19 @@ func lines(pairs ...string) (settings []Setting) {
 func TestDocumentGivesThePluginsSectionsExpanded(t *testing.T) {
 	expand := strings.NewReplacer("${NAME}", "Datadog_Logs", "${DIR}", "/state", "${UNSET:-secret}", "", "${UNSET:-}", "").Replace
 	typed := document{
-		services: [][]Setting{lines("Grace", "9")},
-		inputs:   [][]Setting{lines("Name", "tail", "DB", "${DIR}/db")},
-		outputs:  [][]Setting{lines("Name", "null"), lines("name", "${NAME}://relay:80", "apikey", "a${UNSET:-secret}", "proxy", "${UNSET:-}")},
+		services: [][]config.Setting{lines("Grace", "9")},
+		inputs:   [][]config.Setting{lines("Name", "tail", "DB", "${DIR}/db")},
+		outputs:  [][]config.Setting{lines("Name", "null"), lines("name", "${NAME}://relay:80", "apikey", "a${UNSET:-secret}", "proxy", "${UNSET:-}")},
 	}
-	want := []Section{{
-		Settings: []Setting{{Key: "name", Value: "Datadog_Logs://relay:80"}, {Key: "apikey", Value: "a", EmptyVariable: "${UNSET}"}, {Key: "proxy"}, {Key: "host", Value: "relay:80"}},
+	want := []config.Section{{
+		Settings: []config.Setting{{Key: "name", Value: "Datadog_Logs://relay:80"}, {Key: "apikey", Value: "a", EmptyVariable: "${UNSET}"}, {Key: "proxy"}, {Key: "host", Value: "relay:80"}},
 		Service:  lines("Grace", "9"),
-		Inputs:   [][]Setting{lines("Name", "tail", "DB", "/state/db")},
+		Inputs:   [][]config.Setting{lines("Name", "tail", "DB", "/state/db")},
 	}}
 	if diff := cmp.Diff(want, typed.sections("datadog_logs", expand)); diff != "" {
 		t.Error(diff)
 	}
-	typed.outputs = [][]Setting{lines("Name", "datadog_logs")}
+	typed.outputs = [][]config.Setting{lines("Name", "datadog_logs")}
 	if !typed.sections("datadog_logs", expand)[0].MatchesAll {
 		t.Error("the only output of the only input does not match all")
 	}
@@ -137,7 +139,7 @@ func TestSectionMustAgreeWithThePublishedInterface(t *testing.T) {
 		return map[string]string{"apikey": "a", "header": "first"}[strings.ToLower(key)]
 	}
 	for name, c := range map[string]struct {
-		settings []Setting
+		settings []config.Setting
 		instance string
 		want     bool
 	}{
@@ -150,7 +152,7 @@ func TestSectionMustAgreeWithThePublishedInterface(t *testing.T) {
 			t.Errorf("%s: not %v", name, c.want)
 		}
 	}
-	want := Section{Partial: true, Settings: lines("apikey", "a", "header", "first")}
+	want := config.Section{Partial: true, Settings: lines("apikey", "a", "header", "first")}
 	if diff := cmp.Diff(want, partialSection(map[string]string{"header": "", "apikey": "", "site": ""}, get)); diff != "" {
 		t.Error(diff)
 	}
