@@ -40,10 +40,11 @@ demo: build build/loader
 	go run ./test/cmd/demo
 
 # The race detector slows the sender's simulations tenfold, so it gets only a sample of them.
-# It also adds allocations, which the tests of entry count.
+# It also adds allocations, which the tests of entry count. It cannot see into another
+# process, so the tests that load the plugin go without it, one package at a time.
 test:
-	$(GO_TEST) -race $$(go list ./... | grep -v /test/sending)
-	$(GO_TEST) ./test/sending ./plugin/internal/entry
+	$(GO_TEST) -race ./batcher/... ./plugin/... ./sender/...
+	$(GO_TEST) -p 1 ./test/... ./plugin/internal/entry
 	$(GO_TEST) -race ./test/sending -run 'TestPromisesHold|TestAnyWeather' -rapid.checks 10 -seeds 2
 	@command -v "$${FLUENT_BIT:-fluent-bit}" >/dev/null || \
 		echo 'NOTICE: no Fluent Bit is in FLUENT_BIT or on PATH, so the tests that need one were SKIPPED.'

@@ -140,10 +140,17 @@ func (s *Sender) isMergeable(item spool.Item) bool {
 
 func (s *Sender) acknowledgesFromSpool() bool { return s.config.SpoolFirst && !s.config.WaitForIntake }
 
-// mergesSoon reports whether a new batch is about to be merged with others, so that
-// compressing it now would be wasted. A backlog is stored compressed.
-func (s *Sender) mergesSoon() bool {
-	return s.acknowledgesFromSpool() && s.spool.Stats().Bytes < min(maxUncompressed, s.spool.Limit()/4) && !s.limiter.Health().probing
+// firstCompression spends little on a new batch that will be merged with others, and so compressed anew.
+func (s *Sender) firstCompression(entries, jsonSize int) Compression {
+	isHalfEmpty := entries <= MaxEntries/2 && jsonSize <= s.BatchLimit()/2
+	switch {
+	case !s.acknowledgesFromSpool() || !isHalfEmpty:
+		return s.config.Compression
+	case s.spool.Stats().Bytes < min(maxUncompressed, s.spool.Limit()/4):
+		return Compression{Codec: None}
+	default:
+		return Compression{Codec: Zstd, Level: 1}
+	}
 }
 
 // expireBacklog applies retry_timeout to the batches that have no goroutine. It counts

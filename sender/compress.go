@@ -82,7 +82,8 @@ func (c Compression) pool() *sync.Pool {
 func (c Compression) newCompressor() *compressor {
 	if c.Codec == Zstd {
 		level := zstd.EncoderLevelFromZstd(c.Level)
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17))
+		// The spool and the connection have checksums of their own.
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17), zstd.WithEncoderCRC(false))
 		var out []byte
 		return &compressor{func(json []byte) []byte {
 			out = encoder.EncodeAll(json, out[:0])
@@ -100,6 +101,12 @@ func (c Compression) newCompressor() *compressor {
 	}}
 }
 
+// zstdDecoder writes no more than the buffer that it is given holds.
+var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(maxUnpacking), zstd.WithDecodeAllCapLimit(true)) // the options are valid
+	return decoder
+})
+
 // unpackInto fills json, which has the payload's JSONSize. A batch is held only in its packed
 // form, which is far smaller, and is rarely needed in the other.
 func (p Payload) unpackInto(json []byte) error {
@@ -112,12 +119,11 @@ func (p Payload) unpackInto(json []byte) error {
 		}
 		reader = unzipped
 	case Zstd:
-		decoder, err := zstd.NewReader(reader, zstd.WithDecoderConcurrency(1))
+		decoded, err := zstdDecoder().DecodeAll(p.Body, json[:0])
 		if err != nil {
 			return err
 		}
-		defer decoder.Close()
-		reader = decoder
+		reader = bytes.NewReader(decoded)
 	case None:
 	}
 	_, err := io.ReadFull(reader, json)

@@ -14,6 +14,9 @@ import (
 // are made with a margin of twice that.
 const redateAfter = 30 * time.Minute
 
+// maxUnpacking batches may have their JSON in memory at once.
+const maxUnpacking = 2
+
 // mayBeLate also holds where the clock has been set back.
 func (s *Sender) mayBeLate(b *batch) bool {
 	// The time of sealing has no monotonic reading, which would stand still while a machine sleeps.

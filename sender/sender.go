@@ -123,7 +123,7 @@ func New(config Config, store *spool.Spool, observer Observer) *Sender {
 		config:    config,
 		observer:  observer,
 		spool:     store,
-		unpacking: make(chan struct{}, 2),
+		unpacking: make(chan struct{}, maxUnpacking),
 		writing:   make(chan struct{}, maxWrites),
 	}
 	s.client = newClient(&s.config)
@@ -148,10 +148,7 @@ func (s *Sender) BatchLimit() int { return s.sizeLimit.get() }
 
 // Pack makes the payload for Deliver from a JSON array of entries.
 func (s *Sender) Pack(json []byte, entries int) Payload {
-	if s.mergesSoon() {
-		return Compression{Codec: None}.Pack(json, entries)
-	}
-	return s.config.Compression.Pack(json, entries)
+	return s.firstCompression(entries, len(json)).Pack(json, entries)
 }
 
 // Deliver takes a batch and returns at once. It calls settle exactly once, from any

@@ -37,10 +37,17 @@ func TestKillWithRequestsInFlight(t *testing.T) {
 // awaitIdle lets the intake notice that a stopped process's requests are gone.
 func awaitIdle(t *testing.T, server *intake.Server) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); server.Stats().InFlight > 0; time.Sleep(10 * time.Millisecond) {
+	// A request may still lie unread in a socket, so the intake must also have seen no new one for a while.
+	before := -1
+	for deadline := time.Now().Add(patience); ; time.Sleep(300 * time.Millisecond) {
+		stats := server.Stats()
+		if stats.InFlight == 0 && stats.Requests == before {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatal("requests are still in flight")
 		}
+		before = stats.Requests
 	}
 }
 

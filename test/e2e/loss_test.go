@@ -106,6 +106,10 @@ func (c trial) lost(t *testing.T, output func(*intake.Server) string) int {
 	h.await("a failure, or the end of the job", func() bool {
 		return server.Stats().Statuses[503] > 0 || strings.Contains(h.Log(), "service has stopped")
 	})
+	if c.limit == "" {
+		// Nothing pauses the input, and a run that had been given fewer records would lose fewer.
+		sending.Wait()
+	}
 	time.Sleep(3 * time.Second)
 
 	switch c.end {

@@ -85,7 +85,7 @@ type Instance struct {
 	output Output
 
 	sections []config.Section // all of the plugin's; nil if they cannot be read
-	position int       // of the instance's own among them
+	position int              // of the instance's own among them
 
 	parking *parking      // nil where flushes block
 	noticed chan struct{} // has a blocked flush publish logs and metrics
