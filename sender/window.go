@@ -6,9 +6,10 @@ import (
 )
 
 const (
-	// The first window takes a usual flush in one round trip, and a link of 50 KB/s in 10 s.
+	// The first window takes a usual flush in one round trip. It keeps a link of 2 MB/s
+	// busy until the first responses come, and crosses one of 50 KB/s in 16 s.
 	initialRequests = 16
-	initialBytes    = 512 << 10
+	initialBytes    = 768 << 10
 
 	// minRequests keep a link busy while one response is on its way.
 	minRequests = 2
@@ -25,6 +26,8 @@ const (
 	maxTimeoutFactor = 4
 	// It is waited for longer still if the queue takes that long on a link that has fallen to this rate.
 	minLinkBytesPerSecond = 32_000
+	// Before the first response nothing is known of the link, so it may be as slow as this.
+	minFirstBytesPerSecond = 6000
 )
 
 // A window decides how many requests may be in flight.
@@ -213,10 +216,12 @@ func (w *window) restart() {
 // When a link slows down, all that is in flight passes its deadline together,
 // although it is still moving. To abort it all would waste what the link has
 // carried, and repeat what has arrived. So a late request is aborted once it has
-// been overtaken. Where nothing gets a response at all, one is aborted for each
-// timeout, and its retry shows whether the others hang.
+// been overtaken. After each timeout with no response at all, the window makes room
+// for a request that shows whether the others hang. Unless a slow link explains the
+// silence, that is the retry of one which is aborted.
 func (w *window) abortLate(now time.Time) {
-	extension := max((maxTimeoutFactor-1)*w.timeout, time.Duration(w.bytesInFlight())*time.Second/minLinkBytesPerSecond)
+	onSlowLink := w.timeAt(minLinkBytesPerSecond)
+	extension := max((maxTimeoutFactor-1)*w.timeout, onSlowLink)
 	for _, r := range w.inFlight {
 		if !now.Before(r.deadline) {
 			// It never shrinks, or the first responses of a slow queue would abort the last ones.
@@ -227,8 +232,10 @@ func (w *window) abortLate(now time.Time) {
 		case r.overtaken(now), now.Sub(r.deadline) >= r.extension:
 			r.timeOut()
 		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
-			r.metSilence = true
-			r.timeOut()
+			if onSlowLink <= w.timeout || len(w.inFlight) >= w.ceiling {
+				r.metSilence = true
+				r.timeOut()
+			}
 			w.noteSilence(now)
 		}
 	}
@@ -262,18 +269,19 @@ func (w *window) abortHung(before, now time.Time) {
 	}
 }
 
-// firstSilence is how long the first window may go without a response. Nothing is known
-// of the link yet, so a full one gets three timeouts, which is enough at 6 KB/s.
+// firstSilence is how long the first window may go without a response.
 func (w *window) firstSilence() time.Duration {
 	if !w.respondedAt.IsZero() {
 		return 0
 	}
-	return time.Duration(3 * float64(w.timeout) * min(float64(w.bytesInFlight())/initialBytes, 1))
+	return w.timeAt(minFirstBytesPerSecond)
 }
 
-func (w *window) bytesInFlight() (bytes int) {
+// timeAt is how long a link of some speed takes for all that is in flight.
+func (w *window) timeAt(bytesPerSecond time.Duration) time.Duration {
+	bytes := 0
 	for _, r := range w.inFlight {
 		bytes += r.size
 	}
-	return bytes
+	return time.Duration(bytes) * time.Second / bytesPerSecond
 }

@@ -168,7 +168,7 @@ func TestFullWindowOnALinkThatFallsIsWaitedFor(t *testing.T) {
 		r.SetRate(100_000)
 		r.sendSized(80_000, 150)
 		time.Sleep(timeFor(80_000*151, 100_000) * 115 / 100)
-		if tally := r.tally(); len(tally.Missing) > 0 || len(tally.Twice) > 5000 {
+		if tally := r.tally(); tally.Err() != nil {
 			t.Error(tally.Err())
 		}
 	})
@@ -217,4 +217,28 @@ func TestFreshLogsPassTheBacklog(t *testing.T) {
 		}
 		r.expectEachOnce()
 	})
+}
+
+func TestWideWindowThatHangsRecovers(t *testing.T) {
+	for name, c := range map[string]struct {
+		batches int
+		limit   time.Duration
+	}{
+		"with more to send": {400, time.Minute},
+		// No other request can show that the link is not merely slow.
+		"with nothing else to send": {60, 2*time.Minute + time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(r *rig) {
+				r.send(400_000)
+				r.arrive(r.sent, time.Minute)
+				r.SetFault(intake.Always(intake.Reply{Status: 503, Delay: time.Hour}))
+				r.send(c.batches * 1000)
+				time.Sleep(5 * time.Second)
+				r.SetFault(nil)
+				r.arrive(r.sent, c.limit)
+				r.expectEachOnce()
+			})
+		})
+	}
 }
