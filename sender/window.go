@@ -216,9 +216,9 @@ func (w *window) restart() {
 // When a link slows down, all that is in flight passes its deadline together,
 // although it is still moving. To abort it all would waste what the link has
 // carried, and repeat what has arrived. So a late request is aborted once it has
-// been overtaken. After each timeout with no response at all, the window makes room
-// for a request that shows whether the others hang. Unless a slow link explains the
-// silence, that is the retry of one which is aborted.
+// been overtaken, or if its payload is suspected. After each timeout with no response
+// at all, the window makes room for a request that shows whether the others hang.
+// Unless a slow link explains the silence, that is the retry of one which is aborted.
 func (w *window) abortLate(now time.Time) {
 	onSlowLink := w.timeAt(minLinkBytesPerSecond)
 	extension := max((maxTimeoutFactor-1)*w.timeout, onSlowLink)
@@ -229,7 +229,7 @@ func (w *window) abortLate(now time.Time) {
 		}
 		switch {
 		case r.aborted || now.Before(r.deadline):
-		case r.overtaken(now), now.Sub(r.deadline) >= r.extension:
+		case r.overtaken(now), r.suspected, now.Sub(r.deadline) >= r.extension:
 			r.timeOut()
 		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
 			if onSlowLink <= w.timeout || len(w.inFlight) >= w.ceiling {

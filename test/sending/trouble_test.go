@@ -75,7 +75,7 @@ func TestFirewallThatRefusesLinesInTheBacklogStopsNoOther(t *testing.T) {
 					limit := time.Minute
 					if reply.Hang {
 						// The bisections take about 500 requests. While all hang, only a probe goes every 10 s.
-						limit = 2 * time.Hour
+						limit = 45 * time.Minute
 					}
 					if traffic {
 						r.stream(1, time.Second, time.Minute)
