@@ -72,6 +72,7 @@ config:
         storage.backlog.mem_limit 32M
 
   # Fluent Bit leaves out its own log, or each error about a line would be a line with an error.
+  # The plugin reads the runtime's format. Add `multiline.parser docker, cri` if another filter or output needs the text.
   inputs: |
     [INPUT]
         Name             tail
@@ -81,7 +82,6 @@ config:
         DB               /var/lib/fluent-bit/tail.db
         Refresh_Interval 1
         Read_from_Head   On
-        multiline.parser docker, cri
         Buffer_Max_Size  2M
         Skip_Long_Lines  On
         storage.type     filesystem

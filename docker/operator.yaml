@@ -59,6 +59,7 @@ metadata:
   name: containers
   labels: {pipeline: datadog}
 spec:
+  # The plugin reads the runtime's format. Add `multilineParser: docker, cri` if another filter or output needs the text.
   tail:
     tag: kube.*
     path: /var/log/containers/*.log
@@ -67,7 +68,6 @@ spec:
     db: /var/lib/fluent-bit/tail.db
     refreshIntervalSeconds: 1
     readFromHead: true
-    multilineParser: docker, cri
     bufferMaxSize: 2M
     skipLongLines: true
     storageType: filesystem

@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"datadoglogs/test/fluentbit"
 )
@@ -27,6 +30,74 @@ func kubernetesInput(dir string) string {
 		Cache_Use_Docker_Id On
 		Kube_meta_preload_cache_dir ${DIR}
 		Kube_Tag_Prefix kube` + strings.ReplaceAll(dir, "/", ".") + ".\n"
+}
+
+func TestContainerFilesGiveTheSameEntriesWithNoParser(t *testing.T) {
+	needFluentBit(t)
+	type line struct{ stream, text string } // a piece has no line ending
+	long := strings.Repeat("é", 8191)
+	lines := []line{
+		{"stdout", "2027-01-08 10:00:00 ERROR failed\n"}, {"stderr", "  \"between\" \\ <\t\n"}, {"stdout", "\tat Shop.pay(Shop.java:9)\n"},
+		{"stdout", "2027-01-08 10:00:01 INFO " + long + "pi"}, {"stdout", "n=12" + long}, {"stdout", " end\n"}, {"stdout", "\n"},
+		{"stdout", `{"log":"own","stream":"stderr","time":"2020-01-01T00:00:00Z"}` + "\n"}, {"stderr", "2020-01-01T00:00:00Z stdout P own\n"},
+	}
+	for name, wrap := range map[string]func(l line, at time.Time) string{
+		"cri": func(l line, when time.Time) string {
+			at := when.In(time.FixedZone("", 3600)).Format(time.RFC3339Nano)
+			if strings.HasSuffix(l.text, "\n") {
+				return at + " " + l.stream + " F " + l.text
+			}
+			return at + " " + l.stream + " P " + l.text + "\n"
+		},
+		"docker": func(l line, at time.Time) string {
+			return fmt.Sprintf(`{"log":%q,"stream":%q,"time":%q}`+"\n", l.text, l.stream, at.Format(time.RFC3339Nano))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The first line is history.
+			file := wrap(lines[0], recently.Add(-48*time.Hour))
+			for i, l := range lines {
+				file += wrap(l, recently.Add(time.Duration(i)*time.Millisecond))
+			}
+			// Each of the five entries comes from app, the two of stderr from quiet, and the three of stdout from mixed.
+			const want = 5 + 2 + 3
+			parsed := entriesOfFiles(t, file, want, "multiline.parser docker, cri")
+			if diff := cmp.Diff(parsed, entriesOfFiles(t, file, want, "")); diff != "" {
+				t.Errorf("%.3000s", diff)
+			}
+			if strings.Contains(strings.Join(parsed, ""), "pin=12") {
+				t.Error("the secret across two pieces was sent")
+			}
+		})
+	}
+}
+
+// entriesOfFiles gives three containers of one pod the same file, and returns their entries in sorted order.
+func entriesOfFiles(t *testing.T, file string, want int, parser string) (entries []string) {
+	t.Helper()
+	server, dir := slowIntake(t), t.TempDir()
+	for i, container := range []string{"app", "quiet", "mixed"} {
+		writeFile(t, dir, fmt.Sprintf("cart-1_shop_%s-%064d.log", container, i), []byte(file))
+	}
+	writeFile(t, dir, "shop_cart-1.meta", []byte(`{"metadata":{"name":"cart-1","namespace":"shop","annotations":{
+		"fluentbit.io/exclude-app":"false","fluentbit.io/exclude-mixed":"true",
+		"fluentbit.io/exclude_stdout":"true","fluentbit.io/exclude_stdout-mixed":"false"}},"spec":{"nodeName":"node-1"}}`))
+	h := start(t, fluentbit.Setup{
+		Dir:     dir,
+		Inputs:  strings.Replace(kubernetesInput(dir), "multiline.parser docker, cri", parser+"\nBuffer_Max_Size 2M", 1) + "K8S-Logging.Exclude On",
+		Outputs: outputTo(server, "provider agent", `mask_pattern pin=\d+`),
+	})
+	h.awaitEntries(server, want)
+	h.stopWithin(exitLimit)
+	for _, each := range entriesAt(t, server) {
+		entries = append(entries, fmt.Sprint(each))
+	}
+	if len(entries) != want {
+		t.Errorf("%d entries with %q", len(entries), parser)
+	}
+	slices.Sort(entries)
+	return entries
 }
 
 func TestContainerLogsThroughTailAndTheKubernetesFilter(t *testing.T) {

@@ -100,7 +100,7 @@ func Parse(section Section, getenv func(string) string) (Config, error) {
 	r.checkHostKeys(section)
 	r.checkMasksAreKnown(section)
 	if c.Entry.Provider == entry.ProviderAgent {
-		r.checkKubernetesFilters(section)
+		r.readKubernetesFilters(section, &c.Entry)
 	}
 	c.Spool = r.spool(section, &c.Sender)
 	c.placeIn(section)

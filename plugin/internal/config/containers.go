@@ -33,13 +33,14 @@ func (r *reader) readLineOptions(options *entry.Options) {
 	}
 }
 
-// checkKubernetesFilters is for `provider agent`, which needs each line as it was written, and its pod's annotations.
-func (r *reader) checkKubernetesFilters(section Section) {
+// readKubernetesFilters is for `provider agent`, which needs each line as it was written, and its pod's annotations.
+func (r *reader) readKubernetesFilters(section Section, options *entry.Options) {
 	for _, filter := range section.Filters {
 		if pluginName(filter) != "kubernetes" || !mayShareTags(filter, section.Settings) {
 			continue
 		}
 		isOn := func(key, byDefault string) bool { return IsOn(cmp.Or(lastValue(filter, key), byDefault)) }
+		options.ExcludesStreams = options.ExcludesStreams || isOn("k8s-logging.exclude", "off")
 		switch {
 		case isOn("merge_log", "off") && !isOn("keep_log", "on"):
 			r.fail("provider", "the kubernetes filter removes each JSON line, so a pod's masks and rules cannot read it; "+

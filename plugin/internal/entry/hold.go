@@ -44,7 +44,7 @@ func (h *holds) admit(st *stream, c *Chunk, immediate bool) bool {
 	bytes := st.Footprint() + cap(st.pieces)
 	for _, r := range [...]*lineRecord{st.first, st.piece} {
 		if r != nil {
-			bytes += len(r.raw)
+			bytes += len(r.raw) + r.buffered()
 		}
 	}
 	if immediate || c.done == nil || h.openBytes-st.bytes+bytes > maxOpenBytes || len(h.queue) >= maxOpenEntries || !h.hasRoom(st, c) {

@@ -187,8 +187,41 @@ type writtenLine struct {
 	mark   string // is in no other line
 }
 
+// A recordForm is how a container's line, or a piece of it, reaches the plugin.
+type recordForm func(stream, text string, isPiece bool) (json string)
+
+var (
+	writtenAt = time.Unix(seconds, 0).UTC().Format(time.RFC3339)
+	criMarks  = map[bool]string{true: "P", false: "F"}
+)
+
+func parsedForm(stream, text string, isPiece bool) string {
+	return `{"stream":"` + stream + `","logtag":"` + criMarks[isPiece] + `","log":` + quoteJSON(text) + `}`
+}
+
+func criForm(stream, text string, isPiece bool) string {
+	return `{"log":` + quoteJSON(writtenAt+" "+stream+" "+criMarks[isPiece]+" "+text) + `}`
+}
+
+func dockerForm(stream, text string, isPiece bool) string {
+	if !isPiece {
+		text += "\n"
+	}
+	return `{"log":` + quoteJSON(`{"log":`+quoteJSON(text)+`,"stream":"`+stream+`","time":"`+writtenAt+`"}`) + `}`
+}
+
+func TestOnlyARuntimesOwnFormatIsUnwrapped(t *testing.T) {
+	for _, line := range []string{"today stdout F a", writtenAt + " stdin F a", writtenAt + " stdout X a", `{"log":"a","stream":"stdout"}`, `{"log":"a`} {
+		expectMessages(t, options(asAgent), podLines(line, ""), line)
+	}
+	line := writtenAt + " stdout F a"
+	expectMessages(t, options(asAgent), podLines(line, ""), "a")
+	expectMessages(t, options(asAgent), podLog(parsedForm("stdout", line, false), ""), line)
+	expectMessages(t, options(asAgent), rec.Events(criForm("stdout", "a", false)), line)
+}
+
 func drawLines(t *rapid.T) (written []writtenLine, want [4][]string) {
-	forms := []string{
+	texts := []string{
 		"2027-01-15 08:00:00 INFO @",
 		`{"msg":"@"}`,
 		"2027-01-15 08:00:00 ERROR @\njava.io.IOException: @\n\tat a.@(C.java:1)\nCaused by: @\n\tat a.@(C.java:1)",
@@ -201,9 +234,11 @@ func drawLines(t *rapid.T) (written []writtenLine, want [4][]string) {
 	for stream := range queues {
 		more := fmt.Sprintf(`,"docker_id":"%d"`, stream/2)
 		name := []string{"stdout", "stderr"}[stream%2]
-		for _, form := range rapid.SliceOfN(rapid.SampledFrom(forms), 0, 5).Draw(t, "entries") {
+		form := rapid.SampledFrom([]recordForm{parsedForm, criForm, dockerForm}).Draw(t, "form")
+		record := func(text string, isPiece bool) []byte { return podLog(form(name, text, isPiece), more) }
+		for _, text := range rapid.SliceOfN(rapid.SampledFrom(texts), 0, 5).Draw(t, "entries") {
 			var entry []string
-			for line := range strings.SplitSeq(form, "\n") {
+			for line := range strings.SplitSeq(text, "\n") {
 				marks++
 				mark := fmt.Sprintf("m%dx", marks)
 				line = strings.ReplaceAll(line, "@", mark)
@@ -212,13 +247,13 @@ func drawLines(t *rapid.T) (written []writtenLine, want [4][]string) {
 					mark = ""
 				}
 				if len(line) > 2 && rapid.IntRange(0, 5).Draw(t, "in pieces") == 0 {
-					queues[stream] = append(queues[stream], writtenLine{stream, podLog(`{"stream":"`+name+`","logtag":"P","log":`+quoteJSON(line[:2])+`}`, more), ""})
+					queues[stream] = append(queues[stream], writtenLine{stream, record(line[:2], true), ""})
 					line = line[2:]
 				}
 				if !strings.Contains(line, mark) {
 					mark = ""
 				}
-				queues[stream] = append(queues[stream], writtenLine{stream, podLog(`{"stream":"`+name+`","logtag":"F","log":`+quoteJSON(line)+`}`, more), mark})
+				queues[stream] = append(queues[stream], writtenLine{stream, record(line, false), mark})
 			}
 			want[stream] = append(want[stream], strings.Join(entry, "\n"))
 		}

@@ -19,16 +19,19 @@ type lineRecord struct {
 	event   event
 	members []member
 
-	line    int          // the member that holds what the application wrote, or noLine
-	pod     packed.Value // the kubernetes filter's map
-	stderr  bool
-	isPiece bool // the line goes on in the next record
+	line              int          // the member that holds what the application wrote, or noLine
+	pod               packed.Value // the kubernetes filter's map
+	hasStream, stderr bool
+	isPiece           bool // the line goes on in the next record
 
 	// The stage sets these.
 	tag       string
 	container *container
 	masked    bool
 	newLine   []byte // a packed string
+
+	isUnwrapped bool
+	unescaped   []byte
 }
 
 type member struct {
@@ -45,7 +48,7 @@ var (
 // read takes in one record or group marker, and returns what follows it.
 // The last record's pod is most likely this one's too, and is then passed over in one comparison.
 func (r *lineRecord) read(p, lastPod packed.Value, messageKey key) (rest packed.Value, err error) {
-	*r = lineRecord{members: r.members[:0], newLine: r.newLine, line: noLine, inChunk: true}
+	*r = lineRecord{members: r.members[:0], newLine: r.newLine, unescaped: r.unescaped, line: noLine, inChunk: true}
 	if err := r.event.read(p); err != nil {
 		return nil, err
 	}
@@ -88,7 +91,7 @@ func (r *lineRecord) readMembers(body, lastPod packed.Value) (packed.Value, erro
 func (r *lineRecord) classify(messageKey key) {
 	message, keyed := noLine, noLine
 	others := 0
-	var sawStream, sawTime, isJoined, fromCRI, isPartial, isLast bool
+	var sawTime, isJoined, fromCRI, isPartial, isLast bool
 	for i := range r.members {
 		m := &r.members[i]
 		name := m.key.Text()
@@ -104,9 +107,9 @@ func (r *lineRecord) classify(messageKey key) {
 			others++
 		case origin == reserved.Task:
 			m.origin = origin
-		case origin == reserved.Stream && !sawStream && (string(text) == "stdout" || string(text) == "stderr"):
+		case origin == reserved.Stream && !r.hasStream && (string(text) == "stdout" || string(text) == "stderr"):
 			m.origin = origin
-			sawStream = true
+			r.hasStream = true
 			r.stderr = string(text) == "stderr"
 		case origin == reserved.Runtime && string(name) != "time":
 			m.origin = origin
@@ -174,10 +177,16 @@ func (r *lineRecord) omitOwn() {
 // detach copies the record out of its chunk.
 func (r *lineRecord) detach(messageKey key) {
 	if r.inChunk {
-		tag, container := r.tag, r.container
+		tag, container, isUnwrapped := r.tag, r.container, r.isUnwrapped
 		_, _ = r.read(slices.Clone(r.raw), nil, messageKey) // it has been read before
 		r.inChunk = false
 		r.tag = tag
 		r.container = container
+		if isUnwrapped {
+			r.unwrap()
+		}
 	}
 }
+
+// buffered is the memory that a record holds beside its raw bytes.
+func (r *lineRecord) buffered() int { return cap(r.newLine) + cap(r.unescaped) }

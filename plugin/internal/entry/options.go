@@ -41,6 +41,8 @@ type Options struct {
 	AutoMultiLine *bool // whether lines are joined by their looks; if nil, those of containers are
 	Collect       Collect
 	Holds         HoldLimits
+	// ExcludesStreams is set if the kubernetes filter has K8S-Logging.Exclude on.
+	ExcludesStreams bool
 
 	// The rest are optional.
 	Annotations *platform.AnnotationCache

@@ -145,7 +145,7 @@ func (s *stage) next() *lineRecord {
 func (s *stage) recycle(records ...*lineRecord) {
 	const maxSpare, maxSpareMembers, maxSpareBytes = 64, 256, 16 << 10
 	for _, r := range records {
-		if len(s.spare) < maxSpare && cap(r.members) <= maxSpareMembers && cap(r.newLine) <= maxSpareBytes {
+		if len(s.spare) < maxSpare && cap(r.members) <= maxSpareMembers && r.buffered() <= maxSpareBytes {
 			s.spare = append(s.spare, r)
 		}
 	}
@@ -176,10 +176,17 @@ func (s *stage) take(p packed.Value) (packed.Value, error) {
 		return rest, nil
 	}
 	r.container = s.containers.find(r)
+	if r.container != nil && !r.container.onECS {
+		r.unwrap()
+	}
 	switch c := r.container; {
 	case c != nil && c.exclusion != "":
 		s.tally.Excluded++
 		s.explain(r, c.exclusion)
+		s.recycle(r)
+	case s.isExcludedStream(r):
+		s.tally.Excluded++
+		s.explain(r, "its pod's annotation fluentbit.io/exclude_stdout or exclude_stderr says so")
 		s.recycle(r)
 	case c != nil && s.isHistory(r):
 		s.tally.Skipped++

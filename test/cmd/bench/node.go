@@ -20,7 +20,6 @@ const nodeInput = `[INPUT]
 	Path %[1]s/*.log
 	DB ${DIR}/tail.db
 	Read_from_Head On
-	multiline.parser docker, cri
 	storage.type filesystem
 	%[3]s
 	[FILTER]
@@ -33,8 +32,9 @@ const nodeInput = `[INPUT]
 	%[4]s
 `
 
-// The built-in output needs these to join traces, and to show a JSON line's service and level.
+// The built-in output needs these to read the runtime's format, to join traces, and to show a JSON line's service and level.
 const (
+	runtimeParser   = "multiline.parser docker, cri\n"
 	multilineFilter = "[FILTER]\nName multiline\nMatch app.*\nmultiline.key_content log\nmultiline.parser go, java, python\nbuffer off"
 	mergeLog        = "Merge_Log On\nKeep_Log Off"
 )
@@ -60,18 +60,20 @@ var nodeLogs = []struct {
 // node times the whole process, from containers' files to the intake.
 func (b *bench) node() error {
 	printHeading("A line in a container's file: µs of the whole process's CPU", "Lines",
-		"Built-in, with its filters", "Ours", "The null output", "Ours over built-in", "Null over built-in")
+		"Built-in, with its filters", "Ours", "The null output", "Ours, with the input's parser", "Ours over built-in", "Null over built-in")
 	for _, logs := range nodeLogs {
 		dir, count, err := b.writeNode(logs.lines)
 		if err != nil {
 			return err
 		}
 		prefix := strings.ReplaceAll(dir, "/", ".")
-		sides := []output{builtIn, ours.with("provider agent\ncompress zstd"), null}
-		sides[0].inputs = fmt.Sprintf(nodeInput, dir, prefix, multilineFilter, mergeLog)
+		agent := ours.with("provider agent\ncompress zstd")
+		sides := []output{builtIn, agent, null, agent}
+		sides[0].inputs = fmt.Sprintf(nodeInput, dir, prefix, runtimeParser+multilineFilter, mergeLog)
 		sides[1].inputs = fmt.Sprintf(nodeInput, dir, prefix, "", "")
 		sides[2].inputs = sides[1].inputs
-		var micros [3]series
+		sides[3].inputs = fmt.Sprintf(nodeInput, dir, prefix, runtimeParser, "")
+		var micros [4]series
 		for range b.rounds {
 			for i, side := range sides {
 				side.onDisk = true
@@ -92,7 +94,7 @@ func (b *bench) node() error {
 				}
 			}
 		}
-		printRow(logs.name, figure(micros[0].median()), figure(micros[1].median()), figure(micros[2].median()),
+		printRow(logs.name, figure(micros[0].median()), figure(micros[1].median()), figure(micros[2].median()), figure(micros[3].median()),
 			micros[1].over(micros[0]).String(), micros[2].over(micros[0]).String())
 	}
 	return nil

@@ -22,6 +22,7 @@ const recordBytes = 46
 func (b *bench) links() error {
 	printHeading("A backlog over a slow link: time taken over the link's own time for the bytes, and duplicates",
 		"Link", "Records", "Built-in", "Its duplicates", "Ours", "Our duplicates")
+	const fast = 2_000_000
 	var rows [][]string
 	var group errgroup.Group
 	for _, link := range []struct {
@@ -29,8 +30,8 @@ func (b *bench) links() error {
 		rate, later int
 		seconds     int // at the first rate
 	}{
-		{name: "50 KB/s", rate: 50_000, seconds: 60}, {name: "200 KB/s", rate: 200_000, seconds: 45}, {name: "2 MB/s", rate: 2_000_000, seconds: 15},
-		{name: "2 MB/s, and from half-way 50 KB/s", rate: 2_000_000, later: 50_000, seconds: 4},
+		{name: "50 KB/s", rate: 50_000, seconds: 60}, {name: "200 KB/s", rate: 200_000, seconds: 45}, {name: "2 MB/s", rate: fast, seconds: 15},
+		{name: "2 MB/s, and from half-way 50 KB/s", rate: fast, later: 50_000, seconds: 4},
 	} {
 		if b.skips(link.name) {
 			continue
@@ -46,8 +47,11 @@ func (b *bench) links() error {
 					return err
 				})
 			})
-			// A start takes the CPU for a moment, which would count against another.
+			// A start takes the CPU for a moment, and a fast link for as long as it lasts. That would count against another.
 			time.Sleep(3 * time.Second)
+			if link.rate >= fast {
+				time.Sleep(time.Duration(link.seconds) * time.Second)
+			}
 		}
 	}
 	if err := group.Wait(); err != nil {

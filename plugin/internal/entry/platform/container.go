@@ -14,6 +14,9 @@ type Container struct {
 	Policy
 	Faults []Fault
 
+	// These are from the annotations fluentbit.io/exclude*.
+	ExcludesStdout, ExcludesStderr bool
+
 	// NamedContainers are the containers for whose logs the pod has an annotation.
 	NamedContainers []string
 }

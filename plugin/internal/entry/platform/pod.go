@@ -43,6 +43,8 @@ func Pod(metadata packed.Value, cache *AnnotationCache) *Container {
 	p.Policy = p.reading.Policy
 	p.Faults = p.reading.faults
 	p.NamedContainers = p.annotations.namedContainers()
+	p.ExcludesStdout = excludesStream(metadata.Member("annotations"), p.Name, "stdout")
+	p.ExcludesStderr = excludesStream(metadata.Member("annotations"), p.Name, "stderr")
 	cache.remember(p.Place, p.reading.used)
 	return p.Container
 }
