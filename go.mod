@@ -26,6 +26,5 @@ require (
 	github.com/philhofer/fwd v1.2.1 // indirect
 	// The version that fluent-bit-go asks for. The plugin never calls it, and 1.3.2 grows the object from 12.5 to 18 MB.
 	github.com/ugorji/go/codec v1.1.7 // indirect
-	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/text v0.45.0 // indirect
 )

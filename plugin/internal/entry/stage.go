@@ -22,7 +22,7 @@ const (
 // A stage stands before the encoder wherever lines matter: it finds each record's
 // container, joins lines, and applies rules. Only the goroutine that reads chunks uses it.
 //
-//	record ─▶ which container ─▶ join lines ─▶ rules ─▶ ready
+//	record ─▶ which container ─▶ unwrap ─▶ join lines ─▶ rules ─▶ ready
 type stage struct {
 	*Encoder
 	containers containers
