@@ -35,6 +35,8 @@ func (r *reader) readLineOptions(options *entry.Options) {
 
 // readKubernetesFilters is for `provider agent`, which needs each line as it was written, and its pod's annotations.
 func (r *reader) readKubernetesFilters(section Section, options *entry.Options) {
+	// Where the filter cannot be seen, a pod's wish counts.
+	options.ExcludesStreams = section.Partial
 	for _, filter := range section.Filters {
 		if pluginName(filter) != "kubernetes" || !mayShareTags(filter, section.Settings) {
 			continue
@@ -45,12 +47,24 @@ func (r *reader) readKubernetesFilters(section Section, options *entry.Options) 
 		case isOn("merge_log", "off") && !isOn("keep_log", "on"):
 			r.fail("provider", "the kubernetes filter removes each JSON line, so a pod's masks and rules cannot read it; "+
 				"remove the lines `Merge_Log On` and `Keep_Log Off` from that filter (in the Fluent Operator, `mergeLog` and `keepLog`), as Datadog parses JSON itself")
+		case isOn("merge_log", "off") && readsUnparsedFiles(filter, section.Inputs):
+			r.fail("provider", "Merge_Log would parse the runtime's wrapper around each line, so a pod's masks could miss; "+
+				"add `multiline.parser docker, cri` to the tail input, or remove `Merge_Log On` from the kubernetes filter")
 		case !isOn("annotations", "on"):
 			r.fail("provider", "the kubernetes filter leaves out annotations, so a pod's masks would be missed; write `Annotations On` in that filter")
 		case !isOn("cache_use_docker_id", "off"):
 			r.warn("add `Cache_Use_Docker_Id On` to the kubernetes filter; without it, a pod that is replaced under the same name keeps its old tags and masks")
 		}
 	}
+}
+
+// readsUnparsedFiles reports whether a tail input with no parser may feed a filter.
+func readsUnparsedFiles(filter []Setting, inputs [][]Setting) bool {
+	return slices.ContainsFunc(inputs, func(input []Setting) bool {
+		hasParser := lastValue(input, "parser")+lastValue(input, "multiline.parser")+lastValue(input, "parser_firstline") != ""
+		tag := []Setting{{Key: "match", Value: cmp.Or(lastValue(input, "tag"), "tail.")}}
+		return pluginName(input) == "tail" && !hasParser && mayShareTags(filter, tag)
+	})
 }
 
 // mayShareTags is false only if two sections' Match rules begin differently.

@@ -31,6 +31,8 @@ type event struct {
 
 func (e *event) isMarker() bool { return e.seconds == groupStart || e.seconds == groupEnd }
 
+func (e *event) unixNano() int64 { return e.seconds*1e9 + e.nanos }
+
 // millis rounds to the nearest, as the built-in output does.
 func (e *event) millis() int64 { return e.seconds*1e3 + (e.nanos+5e5)/1e6 }
 

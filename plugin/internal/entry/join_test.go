@@ -180,6 +180,36 @@ func TestPiecesOfALongLineAreMaskedAsOne(t *testing.T) {
 	}
 }
 
+func TestLineThatIsSentUnfinishedShowsNoHalfOfASecret(t *testing.T) {
+	start := strings.Repeat("x", 1000)
+	for _, c := range []struct {
+		masks func(*Options)
+		more  string
+	}{
+		{masks: func(o *Options) { o.Masks = allMasks() }},
+		{masks: asAgent, more: rules(maskRule(`\d{16}`, "[REDACTED]"))},
+	} {
+		n := newNode(options(asAgent, c.masks), 0)
+		n.flush("a", podLog(criForm("stdout", start+" 41111111", true), c.more))
+		n.flush("a", podLog(criForm("stdout", "11111111 end", false), c.more))
+		n.expect(t, 2, start[:1009-256]+truncationMarker, "[REDACTED] end")
+	}
+
+	n := newNode(options(asAgent), 0)
+	n.flush("a", podLog(criForm("stdout", start, true), ""))
+	n.expect(t, 1, start)
+}
+
+// After a crash, Fluent Bit sends its stored chunks among the new ones.
+func TestPieceIsNotJoinedToALineOfAnotherTime(t *testing.T) {
+	at := func(offset time.Duration, text string) []byte {
+		return podLines(time.Unix(seconds, 0).Add(offset).UTC().Format(time.RFC3339Nano)+" stdout "+text, "")
+	}
+	expectMessages(t, options(asAgent), slices.Concat(at(0, "P a"), at(time.Second, "P b"), at(2*time.Second, "F c")), "abc")
+	expectMessages(t, options(asAgent), slices.Concat(at(0, "P a"), at(-time.Millisecond, "F b")), "a", "b")
+	expectMessages(t, options(asAgent), slices.Concat(at(0, "P a"), at(2*time.Second, "F b")), "a", "b")
+}
+
 // A written line is one record of one of a node's streams.
 type writtenLine struct {
 	stream int
@@ -217,7 +247,8 @@ func TestOnlyARuntimesOwnFormatIsUnwrapped(t *testing.T) {
 	line := writtenAt + " stdout F a"
 	expectMessages(t, options(asAgent), podLines(line, ""), "a")
 	expectMessages(t, options(asAgent), podLog(parsedForm("stdout", line, false), ""), line)
-	expectMessages(t, options(asAgent), rec.Events(criForm("stdout", "a", false)), line)
+	expectMessages(t, options(asAgent), rec.Events(criForm("stdout", "a", false)), "a")
+	expectMessages(t, options(), podLines(line, ""), line)
 }
 
 func drawLines(t *rapid.T) (written []writtenLine, want [4][]string) {
@@ -317,7 +348,7 @@ func TestSectionsMasksReadWhatWasSentBefore(t *testing.T) {
 	n := newNode(options(asAgent, func(o *Options) { o.Masks = patterns(`password=(?P<secret>\S+)`) }), 0)
 	n.flush("a", dockerPiece("login password=", false))
 	n.flush("a", dockerPiece("hunter2 ok", true))
-	n.expect(t, 2, "login password=", "[REDACTED] ok")
+	n.expect(t, 2, truncationMarker, "[REDACTED] ok")
 }
 
 func TestRecordOfNoContainerIsSentThoughItsLineIsBlank(t *testing.T) {

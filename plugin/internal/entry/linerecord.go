@@ -19,10 +19,10 @@ type lineRecord struct {
 	event   event
 	members []member
 
-	line              int          // the member that holds what the application wrote, or noLine
-	pod               packed.Value // the kubernetes filter's map
-	hasStream, stderr bool
-	isPiece           bool // the line goes on in the next record
+	line                   int          // the member that holds what the application wrote, or noLine
+	pod                    packed.Value // the kubernetes filter's map
+	cameWithStream, stderr bool
+	isPiece                bool // the line goes on in the next record
 
 	// The stage sets these.
 	tag       string
@@ -31,7 +31,7 @@ type lineRecord struct {
 	newLine   []byte // a packed string
 
 	isUnwrapped bool
-	unescaped   []byte
+	unescaped   []byte // a buffer for the text of a Docker line
 }
 
 type member struct {
@@ -107,9 +107,9 @@ func (r *lineRecord) classify(messageKey key) {
 			others++
 		case origin == reserved.Task:
 			m.origin = origin
-		case origin == reserved.Stream && !r.hasStream && (string(text) == "stdout" || string(text) == "stderr"):
+		case origin == reserved.Stream && !r.cameWithStream && (string(text) == "stdout" || string(text) == "stderr"):
 			m.origin = origin
-			r.hasStream = true
+			r.cameWithStream = true
 			r.stderr = string(text) == "stderr"
 		case origin == reserved.Runtime && string(name) != "time":
 			m.origin = origin

@@ -6,11 +6,12 @@ import (
 	"sort"
 	"unicode/utf8"
 
+	"datadoglogs/plugin/internal/entry/lines"
 	"datadoglogs/plugin/internal/entry/scan"
 )
 
 const (
-	truncationMarker = "...TRUNCATED..."
+	truncationMarker = lines.TruncationMarker
 
 	// minCutLength is the size below which a value is always kept whole.
 	minCutLength = 64

@@ -63,6 +63,7 @@ type stream struct {
 	first     *lineRecord // of the entry that is open; it gives the time and the fields
 	piece     *lineRecord // the first of a line that is not whole yet
 	pieces    []byte
+	pieceTime int64 // of the latest, in nanoseconds
 	isTouched bool
 	isUsed    bool // since the last sweep
 	sawStart  bool // of an entry. Until then, lines may be the rest of one from before a restart.
@@ -176,7 +177,7 @@ func (s *stage) take(p packed.Value) (packed.Value, error) {
 		return rest, nil
 	}
 	r.container = s.containers.find(r)
-	if r.container != nil && !r.container.onECS {
+	if s.format.provider == ProviderAgent {
 		r.unwrap()
 	}
 	switch c := r.container; {
@@ -222,10 +223,15 @@ func (s *stage) join(r *lineRecord) {
 
 // addPiece puts together the 16 KB pieces in which a runtime passes on a long line.
 func (s *stage) addPiece(st *stream, r *lineRecord) {
+	if gap := time.Duration(r.event.unixNano() - st.pieceTime); st.piece != nil && (gap < 0 || gap > lines.MaxGap) {
+		// After a crash, Fluent Bit sends its stored chunks among the new ones.
+		s.close(st)
+	}
 	if st.piece == nil && !r.isPiece {
-		s.addLine(st, r, r.text())
+		s.addLine(st, r, r.text(), true)
 		return
 	}
+	st.pieceTime = r.event.unixNano()
 	st.pieces = append(st.pieces, r.text()...)
 	isWhole := !r.isPiece
 	if st.piece == nil {
@@ -242,18 +248,18 @@ func (s *stage) endPieces(st *stream, isWhole bool) {
 	first, line := st.piece, st.pieces
 	st.piece = nil
 	st.pieces = nil
-	s.addLine(st, first, line)
-	if !isWhole {
-		st.ExpectRest()
-	}
+	s.addLine(st, first, line, isWhole)
 }
 
-func (s *stage) addLine(st *stream, r *lineRecord, line []byte) {
-	step := st.Judge(st.processor, line, r.event.seconds*1e9+r.event.nanos)
+func (s *stage) addLine(st *stream, r *lineRecord, line []byte, isWhole bool) {
+	step := st.Judge(st.processor, line, r.event.unixNano())
 	if step.EndsEntry {
 		s.endEntry(st, r.inChunk)
 	}
 	st.Add(step, line)
+	if !isWhole {
+		st.ExpectRest()
+	}
 	if !st.sawStart && st.Unsent() > 0 && step.EndsEntry {
 		st.sawStart = !s.spansRestart(r) || !st.processor.NeedsStart(line)
 	}

@@ -19,7 +19,7 @@ func streamMember(name string) member {
 // unwrap takes the time, the stream and the text out of a line of a container's file, if no
 // parser has. Fluent Bit's parser takes more CPU for that than the whole plugin does for the line.
 func (r *lineRecord) unwrap() {
-	if r.hasStream || r.line == noLine {
+	if r.cameWithStream || r.line == noLine {
 		return
 	}
 	line, ok := platform.ReadFileLine(r.members[r.line].value.Text(), &r.unescaped)
@@ -45,7 +45,7 @@ func (r *lineRecord) unwrap() {
 
 // isExcludedStream does what the kubernetes filter would have done, had it known the line's stream.
 func (s *stage) isExcludedStream(r *lineRecord) bool {
-	if !r.isUnwrapped || !s.containers.options.ExcludesStreams {
+	if !r.isUnwrapped || r.container == nil || !s.containers.options.ExcludesStreams {
 		return false
 	}
 	if r.stderr {

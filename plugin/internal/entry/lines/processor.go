@@ -21,6 +21,12 @@ const (
 // Masks may make a text this much longer.
 const maxGrowthFactor, maxGrowthBytes = 16, 4 << 10
 
+// TruncationMarker stands where text was left out.
+const TruncationMarker = "...TRUNCATED..."
+
+// maxHalfSecret is what a line loses at its end if it is sent unfinished, and there are masks.
+const maxHalfSecret = 256
+
 // The causes for which a message is withheld, apart from Rules.Broken.
 const (
 	causeTime   = "the container's masks have used up their time; make their patterns simpler"
@@ -108,22 +114,34 @@ func (p *Processor) Apply(entry Entry) Verdict {
 	if p.HasRules() {
 		v = p.apply(entry.Text, nil, true)
 	}
-	if entry.Sent == 0 || v.ExcludedBy != "" || v.Withheld != "" {
+	if entry.Sent == 0 && !entry.IsCut || v.ExcludedBy != "" || v.Withheld != "" {
 		return v
 	}
-	// What the masks leave of the sent part alone is known to be safe, and to have gone.
-	sent := p.apply(entry.Text[:entry.Sent], nil, false).Text
 	if p.SectionMasks != nil {
-		sent = p.SectionMasks(sent)
 		v.Text = p.SectionMasks(v.Text)
 	}
-	same := 0
-	for same < min(len(sent), len(v.Text)) && sent[same] == v.Text[same] {
-		same++
+	if entry.Sent > 0 {
+		v.Text = p.without(entry.Text[:entry.Sent], v.Text)
 	}
-	v.Text = bytes.TrimLeft(v.Text[same:], "\n")
+	if entry.IsCut && len(v.Text) > 0 && (p.hasMask || p.SectionMasks != nil) {
+		// The line may end in the first half of a secret, which no mask can know.
+		v.Text = slices.Concat(v.Text[:max(len(v.Text)-maxHalfSecret, 0)], []byte(TruncationMarker))
+	}
 	v.Masked = !bytes.Equal(v.Text, bytes.TrimLeft(entry.Text[entry.Sent:], "\n"))
 	return v
+}
+
+// without takes the sent part off a masked text. What the masks leave of that part alone is known to be safe, and to have gone.
+func (p *Processor) without(sent, masked []byte) []byte {
+	sent = p.apply(sent, nil, false).Text
+	if p.SectionMasks != nil {
+		sent = p.SectionMasks(sent)
+	}
+	same := 0
+	for same < min(len(sent), len(masked)) && sent[same] == masked[same] {
+		same++
+	}
+	return bytes.TrimLeft(masked[same:], "\n")
 }
 
 // ApplyToFields is for a record with no line, as JSON. A rule may also match its message alone, which may be nil.

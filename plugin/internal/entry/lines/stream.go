@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxGap ends an entry. It is measured by the lines' own times.
-	maxGap = time.Second
+	// MaxGap ends an entry, or a line that comes in pieces. It is measured by the lines' own times.
+	MaxGap = time.Second
 
 	// The lines of one message are written at once. A later line needs more to show that it belongs.
 	maxMessageTime = 100 * time.Millisecond
@@ -28,6 +28,8 @@ type Entry struct {
 	// Sent is how much of Text was sent before, as the entry could not wait or was too large.
 	// Rules still read that part, so that they judge the rest as they would the whole.
 	Sent int
+	// IsCut is set if the last line lacks its end.
+	IsCut bool
 }
 
 // A Stream joins the lines of one source, such as a container's stderr.
@@ -39,7 +41,6 @@ type Stream struct {
 	lastTime  int64  // in nanoseconds
 	blanks    []byte // blank lines, which are part of the entry only if it goes on
 	size      int    // of the unsent text in JSON; 0 until a second line comes
-	isCut     bool   // the last line lacks its end
 }
 
 // A Step says what a line does to its stream.
@@ -56,11 +57,11 @@ type Step struct {
 func (s *Stream) Judge(p *Processor, line []byte, at int64) Step {
 	step := Step{time: at}
 	current := s.state
-	if time.Duration(at-s.lastTime).Abs() > maxGap {
+	if time.Duration(at-s.lastTime).Abs() > MaxGap {
 		current = state{sawStart: current.sawStart}
 	}
 	switch {
-	case s.isCut:
+	case s.entry.IsCut:
 		step.next = s.state
 		step.continues = true
 	case isBlank(line):
@@ -99,23 +100,24 @@ func (s *Stream) Add(step Step, line []byte) {
 		}
 		return
 	}
+	wasCut := s.entry.IsCut
 	if step.continues {
 		s.Shrink()
 	} else {
 		s.entry = Entry{Text: s.entry.Text[:0]}
 		s.firstTime = step.time
 	}
-	if step.continues && !s.isCut {
+	if step.continues && !wasCut {
 		s.entry.Text = append(append(s.entry.Text, s.blanks...), '\n')
 	}
 	s.entry.Text = append(s.entry.Text, line...)
 	s.size = step.size
 	s.blanks = s.blanks[:0]
-	s.isCut = false
+	s.entry.IsCut = false
 }
 
 // ExpectRest says that the line just added lacks its end, which comes next.
-func (s *Stream) ExpectRest() { s.isCut = true }
+func (s *Stream) ExpectRest() { s.entry.IsCut = true }
 
 // Unsent counts the bytes that Take would give for the first time.
 func (s *Stream) Unsent() int { return len(s.entry.Text) - s.entry.Sent }
@@ -145,7 +147,8 @@ func (s *Stream) Shrink() {
 	default:
 		text = slices.Clone(text)
 	}
-	s.entry = Entry{Text: text, Sent: len(text)}
+	s.entry.Text = text
+	s.entry.Sent = len(text)
 }
 
 // Footprint is the memory that the stream holds.

@@ -24,8 +24,8 @@ func BuiltIn(name string) []Finder {
 		return []Finder{
 			finderOf(`(?i:bearer)[ \t]+["']?(?P<secret>[\w.~+/=|-]{8,})`, isBearerToken),
 			finderOf(`(?i:basic) +(?P<secret>[A-Za-z0-9+/]{4,}={0,2})`, isBasicCredentials),
-			// A password in Base64 may hold a slash. A letter before that tells it from a port and a path.
-			finderOf(`://[^\s/:"]*:(?P<secret>[^\s/"]+|[\d+]*[A-Za-z][\w+]*/[\w+/=]*)@`, nil),
+			// A password may hold a slash. With only digits before that, it is a port and a path.
+			finderOf(`://[^\s/:"[]*:(?P<secret>[^\s/"]+|\d*[^\s/"\d@][^\s"@]*)@`, nil),
 			finderOf(`[?&#;](?:[\w.-]*(?i:token|apikey|api[_-]key|secret|password|signature)|sig|pwd)=(?P<secret>[^\s&#"']+)`, nil),
 			finderOf(`eyJ[\w-]{5,}\.[\w-]*(?:\.[\w-]*)+`, nil),
 			finderOf(`A[KS]IA[A-Z0-9]{16}`, nil),

@@ -51,7 +51,7 @@ func TestBuiltInMasks(t *testing.T) {
 		"logo@2x.png", "Started getty@tty1.service.", "<a@mail.service.example.com>", "Bearer authentication failed", "100% <a@example.com> 5%",
 
 		"Authorization: Basic <YW5uOnB3>", "basic <YW5uOnB3ZA==>", "Basic authentication failed", "postgres://ann:<pw>@db/shop", "redis://:<p@ss>@cache:6379",
-		"postgres://ann:<wJal/K7MD+bPx=>@db/shop", "https://npm.test:8443/@shop/cart", "file://c:/a@b",
+		"postgres://ann:<wJal/K7MD+bPx=>@db/shop", "amqp://ann:<Xy9$k/2-mQ>@mq", "http://[::1]:80/@a", "https://npm.test:8443/@shop/cart", "file://c:/a@b",
 		"https://shop.test:8443/a", "GET /a?access_token=<abc>&page=2", "/a#access_token=<a>", "/a?x=1&amp;pwd=<a>", `Bearer "<12|abcdefgh>"`, "/a?x=1&X-Amz-Signature=<abc> 200", "Bearer \x1b[1m<abcdefgh>",
 		"git@git.shop.test:team/app.git", "save@app.js:7:3", "<ann@shop.test>:25",
 		`dd.trace_id=6284039139284452187`, `{\"spanId\": \"4111111111111111\", `, "41111111-1111-4111-1111-111111111117", "trace <4111111111111111>",

@@ -54,7 +54,8 @@ func NewSieve(hints []Hint) *Sieve {
 	return s
 }
 
-// share lets rare sequences of one length use the same places. Any mixture of them then counts as each.
+// share lets rare sequences of one length use the same places. A text that
+// mixes their bytes then matches both, which only costs a needless search.
 func share(slots []slot) (shared []slot) {
 	for _, added := range slots {
 		at := slices.IndexFunc(shared, added.canShareWith)

@@ -2,6 +2,7 @@ package platform
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"datadoglogs/plugin/internal/entry/packed"
@@ -52,13 +53,16 @@ func readDockerLine(line []byte, buffer *[]byte) (f FileLine, ok bool) {
 	return f, ok
 }
 
-// excludesStream follows fluentbit.io/exclude, with the kubernetes filter's order of precedence.
+// excludesStream follows fluentbit.io/exclude as the kubernetes filter does. The last
+// annotation for the container decides, or else the first one for the whole pod.
 func excludesStream(annotations packed.Value, container, stream string) bool {
-	for _, ending := range []string{"_" + stream + "-" + container, "-" + container, "", "_" + stream} {
-		if value := annotations.Member("fluentbit.io/exclude" + ending); value != nil {
-			text := strings.ToLower(string(value.Text()))
-			return text == "true" || text == "on" || text == "yes"
+	var decisive packed.Value
+	for key, value := range annotations.Members() {
+		ending, isExclusion := strings.CutPrefix(string(key.Text()), "fluentbit.io/exclude")
+		ending = strings.TrimPrefix(ending, "_"+stream)
+		if isExclusion && (ending == "-"+container || ending == "" && decisive == nil) {
+			decisive = value
 		}
 	}
-	return false
+	return slices.Contains([]string{"true", "on", "yes"}, strings.ToLower(string(decisive.Text())))
 }
