@@ -8,10 +8,10 @@ import (
 
 // These end an attempt without a response, as do the limiter's errors and the end of a context.
 var (
-	errBatchChanged = errors.New("the batch has changed, and is to be tried again at once")
-	errTooLarge     = errors.New("the batch is known to be too large")
-	errCorrupt      = errors.New("the batch is not the JSON array that it should be")
-	errPanicked     = errors.New("the plugin failed while handling a batch")
+	errRequeue  = errors.New("the batch or its rank has changed, so it queues anew at once")
+	errTooLarge = errors.New("the batch is known to be too large")
+	errCorrupt  = errors.New("the batch is not the JSON array that it should be")
+	errPanicked = errors.New("the plugin failed while handling a batch")
 )
 
 const noSample = -1
@@ -72,7 +72,7 @@ func (s *Sender) acquire(waiting, sending context.Context, b *batch) (*permit, e
 		var requeue context.CancelCauseFunc
 		waiting, requeue = context.WithCancelCause(waiting)
 		defer requeue(nil)
-		stop := context.AfterFunc(b.bisection.untilAccepted, func() { requeue(errBatchChanged) })
+		stop := context.AfterFunc(b.bisection.untilAccepted, func() { requeue(errRequeue) })
 		defer stop()
 	}
 	r := &request{
@@ -81,6 +81,7 @@ func (s *Sender) acquire(waiting, sending context.Context, b *batch) (*permit, e
 		backoff:      b.backoff,
 		rank:         b.rank(),
 		suspected:    b.suspected(),
+		hungBefore:   b.suspected() && b.unanswered,
 		isRetry:      b.isRetry,
 		retryTimeout: s.config.RetryTimeout,
 		created:      b.created,

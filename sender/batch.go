@@ -28,13 +28,14 @@ type batch struct {
 	shortenTo int     // 0 for not at all
 	permit    *permit // if the backlog's reader has waited at the limiter already
 
-	failures     int       // not counting those at which the intake took nothing
-	failingSince time.Time // where retry_timeout counts from
-	bisection    *bisection
-	side         side // in the bisection
-	samples      int  // of single entries that have failed
-	evidence     evidence
-	isolated     bool // it is counted in Sender.isolated
+	failures      int       // not counting those at which the intake took nothing
+	failingSince  time.Time // where retry_timeout counts from
+	bisection     *bisection
+	side          side // in the bisection
+	failedSamples int
+	unanswered    bool // its last failure, or that of the batch it came from, had no response
+	evidence      evidence
+	isolated      bool // it is counted in Sender.isolated
 }
 
 // A permit is a request that the limiter has admitted.
@@ -55,13 +56,13 @@ func (b *batch) rank() int {
 	if b.bisection == nil {
 		return 0
 	}
-	return b.bisection.rank(b.side) + max(b.evidence.tries-1, 0) + b.samples
+	return b.bisection.rank(b.side) + max(b.evidence.tries-1, 0) + b.failedSamples
 }
 
 // nextSample is the position of an entry to send alone. A half begins with its outer end, as that is likeliest to be good.
 func (b *batch) nextSample() int {
 	switch {
-	case b.bisection == nil || b.samples > 0:
+	case b.bisection == nil || b.failedSamples > 0:
 		return rand.N(b.Entries)
 	case b.side == firstHalf:
 		return 0

@@ -21,7 +21,7 @@ type bisection struct {
 	at       time.Time
 	tooLarge int // the batch's size, if it drew 413
 
-	untilAccepted context.Context // ends when anything of either half is accepted
+	untilAccepted context.Context // ends when one of the two halves, or a sample of one, is accepted
 	noteAccepted  context.CancelFunc
 }
 
@@ -35,10 +35,11 @@ func (b *bisection) hasAccepted() bool { return b.untilAccepted.Err() != nil }
 
 // rank places a half among the batches of the backlog, which have 0. Refused entries mostly
 // come in runs, and a run that does not fill a batch leaves a good entry at one end. So the
-// halves at the ends keep their place, and each turn towards the middle falls back by one.
+// halves at the ends keep their place, and each turn towards the middle falls back by one:
+// the path first, first, first has no turn, and first, second, first has two.
 // It counts from the last split of which a half was accepted.
 func (b *bisection) rank(half side) int {
-	// The first two levels go before the backlog, as most bisections end there with good entries.
+	// The first split's halves go before the backlog, as one of them is mostly good.
 	const headStart = 2
 	rank := -headStart
 	var path []side

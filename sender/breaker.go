@@ -107,7 +107,7 @@ func (b *breaker) countFailure(r *request, now time.Time) {
 	if r.queue == freshQueue {
 		b.freshFailures++
 	}
-	// A whole request timeout with no response to any request is an outage by itself.
+	// A silence that no slow link explains is an outage by itself.
 	if r.metSilence || b.failures >= failuresToOpen && now.Sub(b.respondedAt) >= minSilenceToOpen {
 		b.open = true
 	}

@@ -87,7 +87,7 @@ func (s *Sender) attemptWithOpenChunks(b *batch) attempt {
 			chunks.stopWrite()
 			chunks.settleOnce(Spooled)
 			// A request in flight goes on. One that still waits would keep the body in memory.
-			stopWaiting(errBatchChanged)
+			stopWaiting(errRequeue)
 			return <-done
 		case <-chunks.ctx.Done():
 			stopWaiting(nil)

@@ -19,7 +19,7 @@ func (s *Sender) deliver(b *batch) {
 
 		switch {
 		// No response.
-		case errors.Is(a.err, errBatchChanged):
+		case errors.Is(a.err, errRequeue):
 			// It is tried again at once.
 		case errors.Is(a.err, errTooLarge):
 			s.split(b, nil, false)
@@ -73,12 +73,13 @@ func (s *Sender) noteFailure(b *batch, a attempt) {
 	if !a.health.probing {
 		b.failures++
 	}
+	b.unanswered = a.status == 0
 	// retry_timeout does not count a bisection, until an entry is known to be the cause.
 	if b.failingSince.IsZero() && (b.queue == suspectQueue || b.bisection == nil && !a.refused()) {
 		b.failingSince = a.began
 	}
 	if a.isSample() {
-		b.samples++
+		b.failedSamples++
 	} else if a.mayBlamePayload() {
 		b.evidence.add(a.health.controls, a.tooLarge() && s.sizeLimit.explains413(a.payload.JSONSize))
 	}

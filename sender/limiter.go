@@ -156,7 +156,7 @@ func (l *limiter) update(change func()) {
 		l.breaker.probeAt = earlier(l.breaker.probeAt, now.Add(exitBackoff))
 		l.breaker.heldUntil = earlier(l.breaker.heldUntil, now.Add(exitBackoff))
 	}
-	l.window.abortLate(now)
+	l.window.abortLate(l.maxInFlight(), now)
 	if l.exit.retryHung {
 		l.window.abortHung(l.exit.began, now)
 	}

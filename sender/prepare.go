@@ -83,7 +83,7 @@ func (s *Sender) readEntries(b *batch) ([][]byte, error) {
 }
 
 // read returns the batch's body, or that of each of its files. A file that is damaged or
-// cannot be read leaves the batch, and the error is then errBatchChanged.
+// cannot be read leaves the batch, and the error is then errRequeue.
 func (s *Sender) read(b *batch) (parts []Payload, err error) {
 	if !b.spooled() {
 		return []Payload{b.Payload}, nil
@@ -110,7 +110,7 @@ func (s *Sender) leaveOut(b *batch, file int, cause error) error {
 		lease.Postpone()
 	}
 	b.setLeases(slices.Delete(b.leases, file, file+1))
-	return errBatchChanged
+	return errRequeue
 }
 
 // unpack joins the parts into one array. JSON is many times as large as a body, so only a few

@@ -24,7 +24,9 @@ type request struct {
 	rank int
 	// suspected says that the payload is the likely cause of a failure, so that one is no sign of an outage.
 	suspected bool
-	isRetry   bool
+	// hungBefore says that it is suspected for getting no response, so it is not waited for past its deadline.
+	hungBefore bool
+	isRetry    bool
 	// With a retryTimeout, the request gives up once it has waited that long in an outage, counted from no earlier than created.
 	retryTimeout time.Duration
 	created      time.Time
@@ -40,7 +42,7 @@ type request struct {
 
 	// The window sets these.
 	deadline        time.Time
-	extension       time.Duration // how long past the deadline it may go on
+	slowLinkTime    time.Duration // of all that was in flight at the deadline
 	expected        time.Time     // when it should have had its response, judging by later requests
 	respondedBefore totals
 	sendingFor      time.Duration // from the start of the last request that had its response before this one began

@@ -45,6 +45,7 @@ func (s *Sender) removeSample(b *batch, sample int) {
 	// The sample counts as an accepted half, so the rest goes before the backlog.
 	rest.bisection = newBisection(nil, firstHalf)
 	rest.bisection.noteAccepted()
+	rest.side = b.side
 	if rest.Entries > 1 {
 		// The failure that led to the probe counts towards a split.
 		rest.evidence.tries = 1
@@ -54,7 +55,7 @@ func (s *Sender) removeSample(b *batch, sample int) {
 
 func (s *Sender) divisionFailed(b *batch, err error) {
 	switch {
-	case errors.Is(err, errBatchChanged):
+	case errors.Is(err, errRequeue):
 	case errors.Is(err, errCorrupt):
 		s.drop(b, Drop{Reason: ReasonCorrupt, Err: err})
 	default:
@@ -81,7 +82,9 @@ func (s *Sender) divide(b *batch, selections ...func(position int) bool) ([]*bat
 			}
 		}
 		payload := s.config.Compression.Pack(arrayOf(chosen...), len(chosen))
-		pieces = append(pieces, &batch{Payload: payload, tags: b.selectTags(selected), sealed: b.sealed, created: b.created, queue: backlogQueue})
+		pieces = append(pieces, &batch{
+			Payload: payload, tags: b.selectTags(selected), sealed: b.sealed, created: b.created, queue: backlogQueue, unanswered: b.unanswered,
+		})
 	}
 
 	if b.spooled() {

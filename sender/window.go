@@ -215,28 +215,34 @@ func (w *window) restart() {
 //
 // When a link slows down, all that is in flight passes its deadline together,
 // although it is still moving. To abort it all would waste what the link has
-// carried, and repeat what has arrived. So a late request is aborted once it has
-// been overtaken, or if its payload is suspected. After each timeout with no response
-// at all, the window makes room for a request that shows whether the others hang.
-// Unless a slow link explains the silence, that is the retry of one which is aborted.
-func (w *window) abortLate(now time.Time) {
-	onSlowLink := w.timeAt(minLinkBytesPerSecond)
-	extension := max((maxTimeoutFactor-1)*w.timeout, onSlowLink)
+// carried, and repeat what has arrived. So a late request is aborted only on a sign that it hangs.
+//
+// After each timeout with no response at all, the window makes room for a request
+// that shows whether the others hang. It also aborts the oldest one, unless a slow
+// link could explain the silence and a new request can start.
+func (w *window) abortLate(maxInFlight int, now time.Time) {
 	for _, r := range w.inFlight {
-		if !now.Before(r.deadline) {
-			// It never shrinks, or the first responses of a slow queue would abort the last ones.
-			r.extension = max(r.extension, extension)
+		if r.aborted || now.Before(r.deadline) {
+			continue
 		}
+		if r.slowLinkTime == 0 {
+			// It is set once, so that neither responses nor later requests move the end.
+			r.slowLinkTime = w.slowLinkTime()
+		}
+		mayBeMoving := now.Sub(r.began) < r.slowLinkTime
 		switch {
-		case r.aborted || now.Before(r.deadline):
-		case r.overtaken(now), r.suspected, now.Sub(r.deadline) >= r.extension:
+		case r.overtaken(now), r.hungBefore:
 			r.timeOut()
-		case now.Sub(w.respondedAt) >= w.timeout && now.Sub(r.began) >= w.firstSilence():
-			if onSlowLink <= w.timeout || len(w.inFlight) >= w.ceiling {
+		case mayBeMoving && w.respondedAt.IsZero():
+			// More requests would only slow the first ones.
+		case now.Sub(w.respondedAt) >= w.timeout:
+			if !mayBeMoving || len(w.inFlight) >= maxInFlight {
 				r.metSilence = true
 				r.timeOut()
 			}
 			w.noteSilence(now)
+		case now.Sub(r.deadline) >= max((maxTimeoutFactor-1)*w.timeout, r.slowLinkTime):
+			r.timeOut()
 		}
 	}
 }
@@ -269,19 +275,15 @@ func (w *window) abortHung(before, now time.Time) {
 	}
 }
 
-// firstSilence is how long the first window may go without a response.
-func (w *window) firstSilence() time.Duration {
-	if !w.respondedAt.IsZero() {
-		return 0
+// slowLinkTime is how long the slowest link that we wait for would take for all that is in flight.
+func (w *window) slowLinkTime() time.Duration {
+	bytesPerSecond := minLinkBytesPerSecond
+	if w.respondedAt.IsZero() {
+		bytesPerSecond = minFirstBytesPerSecond
 	}
-	return w.timeAt(minFirstBytesPerSecond)
-}
-
-// timeAt is how long a link of some speed takes for all that is in flight.
-func (w *window) timeAt(bytesPerSecond time.Duration) time.Duration {
 	bytes := 0
 	for _, r := range w.inFlight {
 		bytes += r.size
 	}
-	return time.Duration(bytes) * time.Second / bytesPerSecond
+	return time.Duration(bytes) * time.Second / time.Duration(bytesPerSecond)
 }

@@ -82,7 +82,7 @@ func entriesOfFiles(t *testing.T, file string, want int, parser string) (entries
 	}
 	writeFile(t, dir, "shop_cart-1.meta", []byte(`{"metadata":{"name":"cart-1","namespace":"shop","annotations":{
 		"fluentbit.io/exclude-app":"false","fluentbit.io/exclude-mixed":"true",
-		"fluentbit.io/exclude_stdout":"true","fluentbit.io/exclude_stdout-mixed":"false"}},"spec":{"nodeName":"node-1"}}`))
+		"fluentbit.io/exclude_stdout":"true","fluentbit.io/exclude":"false","fluentbit.io/exclude_stdout-mixed":"false"}},"spec":{"nodeName":"node-1"}}`))
 	h := start(t, fluentbit.Setup{
 		Dir:     dir,
 		Inputs:  strings.Replace(kubernetesInput(dir), "multiline.parser docker, cri", parser+"\nBuffer_Max_Size 2M", 1) + "K8S-Logging.Exclude On",

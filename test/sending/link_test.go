@@ -226,7 +226,7 @@ func TestWideWindowThatHangsRecovers(t *testing.T) {
 	}{
 		"with more to send": {400, time.Minute},
 		// No other request can show that the link is not merely slow.
-		"with nothing else to send": {60, 2*time.Minute + time.Second},
+		"with nothing else to send": {60, 90 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(r *rig) {
