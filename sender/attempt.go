@@ -67,12 +67,9 @@ func (s *Sender) acquire(waiting, sending context.Context, b *batch) (*permit, e
 		b.permit = nil
 		return p, nil
 	}
-	if b.queue == backlogQueue && b.bisection != nil && !b.bisection.hasAccepted() {
-		// Its rank improves if the other half is accepted, so it then queues anew.
-		var requeue context.CancelCauseFunc
-		waiting, requeue = context.WithCancelCause(waiting)
-		defer requeue(nil)
-		stop := context.AfterFunc(b.bisection.untilAccepted, func() { requeue(errRequeue) })
+	if b.queue == backlogQueue && b.bisection != nil {
+		var stop func()
+		waiting, stop = b.bisection.untilRankChanges(waiting)
 		defer stop()
 	}
 	r := &request{

@@ -148,8 +148,7 @@ func (s *Sender) firstCompression(entries, jsonSize int) Compression {
 		return s.config.Compression
 	case s.spool.Stats().Bytes < min(maxUncompressed, s.spool.Limit()/4):
 		return Compression{Codec: None}
-	case s.config.Compression.Codec == Zstd:
-		// Such a body may go out as it is, so it needs the section's own level.
+	case s.config.Compression.Codec != Gzip:
 		return s.config.Compression
 	default:
 		return Compression{Codec: Zstd, Level: 1}

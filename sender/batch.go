@@ -59,16 +59,19 @@ func (b *batch) rank() int {
 	return b.bisection.rank(b.side) + max(b.evidence.tries-1, 0) + b.failedSamples
 }
 
-// nextSample is the position of an entry to send alone. A half begins with its outer end, as that is likeliest to be good.
+// nextSample is the position of an entry to send alone. A half begins with the end that is likelier to be good.
 func (b *batch) nextSample() int {
-	switch {
-	case b.bisection == nil || b.failedSamples > 0:
+	if b.bisection == nil || b.failedSamples > 0 {
 		return rand.N(b.Entries)
-	case b.side == firstHalf:
-		return 0
-	default:
-		return b.Entries - 1
 	}
+	end := b.side
+	if b.bisection.hasAccepted() {
+		end = b.side.other()
+	}
+	if end == firstHalf {
+		return 0
+	}
+	return b.Entries - 1
 }
 
 // size is that on the link, roughly.

@@ -14,6 +14,8 @@ const (
 	secondHalf
 )
 
+func (s side) other() side { return secondHalf - s }
+
 // A bisection is what the two halves of a failing batch share.
 type bisection struct {
 	parent   *bisection
@@ -33,6 +35,22 @@ func newBisection(parent *bisection, half side) *bisection {
 
 func (b *bisection) hasAccepted() bool { return b.untilAccepted.Err() != nil }
 
+// untilRankChanges returns a context that ends with errRequeue when a related half is accepted.
+// That may be known only after the other half has been refused and split.
+func (b *bisection) untilRankChanges(parent context.Context) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	var stops []func() bool
+	for ; b != nil && !b.hasAccepted(); b = b.parent {
+		stops = append(stops, context.AfterFunc(b.untilAccepted, func() { cancel(errRequeue) }))
+	}
+	return ctx, func() {
+		for _, stop := range stops {
+			stop()
+		}
+		cancel(nil)
+	}
+}
+
 // rank places a half among the batches of the backlog, which have 0. Refused entries mostly
 // come in runs, and a run that does not fill a batch leaves a good entry at one end. So the
 // halves at the ends keep their place, and each turn towards the middle falls back by one:
@@ -51,6 +69,10 @@ func (b *bisection) rank(half side) int {
 			path = append(path, half)
 		}
 		half = b.side
+	}
+	if b != nil && !slices.Contains(path, half) {
+		// It borders on the accepted half, so the run may end in it.
+		return rank + min(len(path), 1)
 	}
 	rank += min(len(path), headStart)
 	turns := max(len(slices.Compact(path))-1, 0)

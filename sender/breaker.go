@@ -12,7 +12,7 @@ const (
 	// batch in which one entry in twenty is refused. An intake that has never accepted anything gets fewer.
 	refusalBudget        = 64
 	initialRefusalBudget = 16
-	// A bisection that finds good entries may save its budget up.
+	// While batches are being split, acceptances add up to this, as they may come all at once.
 	maxRefusalBudget = 8 * refusalBudget
 	// throttleCost makes two 429s use the budget up, as they ask for fewer requests.
 	throttleCost = refusalBudget / 2
@@ -60,13 +60,13 @@ func (b *breaker) startProbe(r *request, now time.Time) {
 	r.wantsSample = (b.probes%2 == 0 || !b.open) && b.lastFailureMayBePayload && r.queue != freshQueue
 }
 
-// record takes in how a request ended.
-func (b *breaker) record(r *request, result response, now time.Time) {
+// record takes in how a request ended. isSplitting says that halves of a batch wait or are in flight.
+func (b *breaker) record(r *request, result response, isSplitting bool, now time.Time) {
 	wasProbing := b.probing()
 	switch {
 	case result.accepted():
 		b.close(now)
-		if r.suspected {
+		if r.suspected || isSplitting {
 			b.budget += refusalBudget
 		}
 		b.budget = min(max(b.budget, refusalBudget), maxRefusalBudget)

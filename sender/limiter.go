@@ -262,6 +262,8 @@ func anyRequest(*request) bool { return true }
 
 func isFresh(r *request) bool { return r.queue == freshQueue }
 
+func isHalf(r *request) bool { return r.queue == backlogQueue && r.suspected }
+
 func (l *limiter) mayStart(now time.Time) bool {
 	inFlight := len(l.window.inFlight)
 	wouldBeCutOff := !l.exit.finishBy.IsZero() && !now.Add(l.window.latency*3/2).Before(l.exit.finishBy)
@@ -317,7 +319,8 @@ func (l *limiter) expire(now time.Time) {
 
 func (l *limiter) record(r *request, result response, now time.Time) {
 	wasOpen := l.breaker.open
-	l.breaker.record(r, result, now)
+	isSplitting := slices.ContainsFunc(l.waiting[backlogQueue], isHalf) || slices.ContainsFunc(l.window.inFlight, isHalf)
+	l.breaker.record(r, result, isSplitting, now)
 	if wasOpen && !l.breaker.open {
 		l.window.restart()
 	}

@@ -45,7 +45,9 @@ func (s *Sender) removeSample(b *batch, sample int) {
 	// The sample counts as an accepted half, so the rest goes before the backlog.
 	rest.bisection = newBisection(nil, firstHalf)
 	rest.bisection.noteAccepted()
-	rest.side = b.side
+	if sample == 0 {
+		rest.side = secondHalf
+	}
 	if rest.Entries > 1 {
 		// The failure that led to the probe counts towards a split.
 		rest.evidence.tries = 1

@@ -447,7 +447,7 @@ func TestFewGoodEntriesBesideARunOfRefusedOnes(t *testing.T) {
 	const total = 21_000
 	// All in one chunk, the good batches renew the budget only once, and probes have to find the rest.
 	for chunk, limit := range map[int]time.Duration{3000: 10 * time.Second, total: 5 * time.Minute} {
-		for _, refused := range []struct{ from, to int }{{0, 5999}, {0, 5964}, {0, 5496}, {1004, 7000}} {
+		for _, refused := range []struct{ from, to int }{{0, 5999}, {0, 5964}, {0, 5496}, {0, 5110}, {1004, 7000}} {
 			t.Run(fmt.Sprint(chunk, refused), func(t *testing.T) {
 				run(t, setup{}, func(r *rig) {
 					r.SetFault(refusing(400, func(n int) bool { return refused.from <= n && n < refused.to }))
