@@ -37,8 +37,12 @@ type exitPlan struct {
 	began time.Time
 	// finishBy holds back a request that the exit would cut off, as its batch would arrive twice. Zero for none.
 	finishBy time.Time
-	// retryHung aborts requests sooner than the window would, as what hangs at the end is lost.
-	retryHung bool
+	// From retryHungFrom on, requests are aborted sooner than the window would, as what hangs at the end is lost. Zero for never.
+	retryHungFrom time.Time
+}
+
+func (p exitPlan) retriesHung(now time.Time) bool {
+	return !p.retryHungFrom.IsZero() && !now.Before(p.retryHungFrom)
 }
 
 // controls count the responses to the requests for which isControl holds.
@@ -157,8 +161,8 @@ func (l *limiter) update(change func()) {
 		l.breaker.heldUntil = earlier(l.breaker.heldUntil, now.Add(exitBackoff))
 	}
 	l.window.abortLate(l.maxInFlight(), now)
-	if l.exit.retryHung {
-		l.window.abortHung(l.exit.began, now)
+	if l.exit.retriesHung(now) {
+		l.window.abortHung(l.exit.retryHungFrom, now)
 	}
 	l.expire(now)
 	for {
@@ -363,8 +367,9 @@ func (l *limiter) nextWake(now time.Time) (wake time.Time) {
 	for _, r := range l.window.inFlight {
 		consider(r.expected)
 		consider(r.deadline)
+		consider(l.exit.retryHungFrom)
 		// When such a request is aborted depends on all the others, so it is looked at again and again.
-		if !r.aborted && (l.exit.retryHung || !now.Before(r.deadline)) {
+		if !r.aborted && (l.exit.retriesHung(now) || !now.Before(r.deadline)) {
 			consider(now.Add(minBackoff))
 		}
 	}

@@ -7,6 +7,9 @@ import "time"
 // lastChance is how long an exit retries entries that keep failing, if they would be lost with the process.
 const lastChance = 2 * time.Second
 
+// finalStretch is the end of an exit. Only then is a slow request repeated before its timeout, as it may arrive twice.
+const finalStretch = 10 * time.Second
+
 // drainInterval is how often Drain looks at the spool.
 const drainInterval = 10 * time.Millisecond
 
@@ -20,9 +23,10 @@ func (s *Sender) SetReloading(reloading bool) {
 // is ready. Each pause is cut short, and the spool's limit is lifted.
 func (s *Sender) BeginExit(deadline time.Time) {
 	s.gate.change(func() { s.gate.exiting = true })
-	plan := exitPlan{began: time.Now(), retryHung: true}
+	now := time.Now()
+	plan := exitPlan{began: now, retryHungFrom: later(now, deadline.Add(-finalStretch))}
 	if s.spool.WritesToDisk() && s.spool.InMemory() == 0 {
-		plan = exitPlan{began: plan.began, finishBy: deadline}
+		plan = exitPlan{began: now, finishBy: deadline}
 	}
 	s.limiter.BeginExit(plan)
 }

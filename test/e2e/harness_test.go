@@ -195,7 +195,9 @@ func launch(t *testing.T, setup fluentbit.Setup) *host {
 			h.forwarder.Close()
 		}
 		log := process.Log()
-		if strings.Contains(log, intake.Key) || strings.Contains(log, "SIGSEGV") || strings.Contains(log, "DATA RACE") || strings.Contains(log, "internal error in the plugin") {
+		// The built-in output of 3.2.3 sometimes crashes when it is stopped in an outage.
+		crashed := strings.Contains(log, "SIGSEGV") && !strings.Contains(setup.Outputs, "Name datadog\n")
+		if strings.Contains(log, intake.Key) || crashed || strings.Contains(log, "DATA RACE") || strings.Contains(log, "internal error in the plugin") {
 			t.Error("the log shows the API key, a crash, a race or a panic")
 		}
 		if t.Failed() {

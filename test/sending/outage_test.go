@@ -268,3 +268,17 @@ func TestRefusalEndsAnOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestExitWithTimeToSpareRepeatsNoSlowRequest(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		r.SetFault(func(request *intake.Request) intake.Reply {
+			if request.Numbers[0] == 0 {
+				return intake.Reply{Delay: 8 * time.Second}
+			}
+			return intake.Reply{}
+		})
+		r.sender.BeginExit(time.Now().Add(time.Minute))
+		r.stream(1000, time.Second, 3*time.Second)
+		r.expectEachOnce()
+	})
+}
